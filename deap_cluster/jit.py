@@ -1,0 +1,76 @@
+"""How this package compiles: numba options, raw pointers and the first-run notice.
+
+Kernels take arrays and scalars and return at most a scalar. Returning an array runs Python code
+inside numba's wrapper, which would turn a Ctrl-C into a SystemError.
+"""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+from numba import types
+from numba.core import event
+from numba.extending import intrinsic
+
+# These flags allow vector sums and, unlike fastmath=True, leave NaN and infinity detectable.
+_REORDER = {"reassoc", "contract", "nsz"}
+_CACHE_LINE = 64
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile on first call, release the GIL, and cache on disk where a folder is writable."""
+    try:
+        return numba.njit(function, nogil=True, error_model="numpy", cache=True)
+    except RuntimeError:
+        return numba.njit(function, nogil=True, error_model="numpy")
+
+
+def _callee(**options: Any) -> Callable[[Callable[..., Any]], Any]:
+    return numba.njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, **options)
+
+
+# Functions that only kernels call. Without reference counting they cannot allocate, and calls cost less.
+exact = _callee(fastmath=False, _nrt=False)
+reordered = _callee(fastmath=_REORDER, _nrt=False)
+fused = _callee(fastmath={"contract"}, _nrt=False, forceinline=True)
+inlined = _callee(inline="always")
+
+
+@intrinsic
+def doubles_at(_context: Any, address: Any) -> Any:
+    """A float64 pointer to an integer address. Unlike a slice, it costs nothing to make."""
+    pointer = types.CPointer(types.float64)
+
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.inttoptr(arguments[0], context.get_value_type(pointer))
+
+    return pointer(types.int64), generate
+
+
+def aligned_zeros(rows: int, width: int, dtype: type = np.float64) -> np.ndarray:
+    """A matrix that starts on a cache line, so that vector loads never straddle two."""
+    size = rows * width * np.dtype(dtype).itemsize
+    buffer = np.zeros(size + _CACHE_LINE, np.uint8)
+    start = -buffer.ctypes.data % _CACHE_LINE
+    return buffer[start : start + size].view(dtype).reshape(rows, width)
+
+
+class _CompileNotice(event.Listener):
+    """Says once why the first run waits. Loading from the cache raises no compile event."""
+
+    said = False
+
+    def on_start(self, started: Any) -> None:
+        dispatcher = started.data["dispatcher"]
+        ours = str(dispatcher.py_func.__module__).startswith("deap_cluster.")
+        if ours and dispatcher.targetoptions.get("nogil") and not self.said:
+            self.said = True
+            print("deap_cluster: compiling kernels for this machine; later runs reuse them.", file=sys.stderr)
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())

@@ -1,0 +1,208 @@
+"""The operations that terms are made of.
+
+Each is one plain function of floats with a single `return`. The interpreter compiles that function
+and the exports translate it, so the two cannot disagree. Every result is then limited to ±LIMIT,
+and a NaN from a user's function becomes 0.
+"""
+
+import inspect
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import cloudpickle
+import numba
+from numba import types
+
+from ..jit import doubles_at, exact
+
+LIMIT = 1e100  # the product of two limited values is still finite
+MAX_ARITY = 3
+
+
+def add(a: float, b: float) -> float:
+    return a + b
+
+
+def sub(a: float, b: float) -> float:
+    return a - b
+
+
+def mul(a: float, b: float) -> float:
+    return a * b
+
+
+def div(a: float, b: float) -> float:
+    return a / b if abs(b) > 1e-9 else 1.0
+
+
+def minimum(a: float, b: float) -> float:
+    return min(a, b)
+
+
+def maximum(a: float, b: float) -> float:
+    return max(a, b)
+
+
+def absolute(a: float) -> float:
+    return abs(a)
+
+
+def exp(a: float) -> float:
+    return math.exp(min(a, 50.0))
+
+
+def log(a: float) -> float:
+    return math.log(max(abs(a), 1e-9))
+
+
+def sqrt(a: float) -> float:
+    return math.sqrt(abs(a))
+
+
+def tanh(a: float) -> float:
+    return math.tanh(a)
+
+
+def if_positive(a: float, b: float, c: float) -> float:
+    return b if a > 0.0 else c
+
+
+def greater(a: float, b: float) -> float:
+    return 1.0 if a > b else 0.0
+
+
+def softsign(a: float) -> float:
+    return a / (1.0 + abs(a))
+
+
+def power(a: float, b: float) -> float:
+    return math.exp(min(b * math.log(max(a, 1e-9)), 230.0))
+
+
+@dataclass(frozen=True)
+class Primitive:
+    """A named function of one to three floats. `symbol` is set for those that print between operands."""
+
+    name: str
+    function: Callable[..., float]
+    arity: int
+    symbol: str | None = None
+
+    @property
+    def is_builtin(self) -> bool:
+        return BUILTINS.get(self.name) is self
+
+    def __call__(self, *operands: float) -> float:
+        """Apply to plain floats, with the interpreter's protection."""
+        value = float((self.function if self.is_builtin else _compiled(self.function))(*operands))
+        return 0.0 if math.isnan(value) else min(max(value, -LIMIT), LIMIT)
+
+    @property
+    def opcode(self) -> int:
+        """What the interpreter dispatches on: a built-in's position, or the address of a user's loop."""
+        return _OPCODES[self.name] if self.is_builtin else _block_loop(self.function, self.arity).address
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self.is_builtin:
+            return as_primitive, (self.name,)
+        # By value, so that a function from a notebook reaches a spawned process.
+        return _unpickle, (self.name, cloudpickle.dumps(self.function), self.arity)
+
+
+BUILTINS = {
+    primitive.name: primitive
+    for primitive in (
+        Primitive("add", add, 2, "+"),
+        Primitive("sub", sub, 2, "-"),
+        Primitive("mul", mul, 2, "*"),
+        Primitive("div", div, 2, "/"),
+        Primitive("min", minimum, 2),
+        Primitive("max", maximum, 2),
+        Primitive("abs", absolute, 1),
+        Primitive("exp", exp, 1),
+        Primitive("log", log, 1),
+        Primitive("sqrt", sqrt, 1),
+        Primitive("tanh", tanh, 1),
+        Primitive("if", if_positive, 3),
+        Primitive("gt", greater, 2, ">"),
+        Primitive("softsign", softsign, 1),
+        Primitive("pow", power, 2, "^"),
+    )
+}
+_OPCODES = {name: position for position, name in enumerate(BUILTINS)}
+ARITHMETIC = ("add", "sub", "mul", "div")
+
+PrimitiveLike = str | Primitive | Callable[..., float]
+
+
+def as_primitive(primitive: PrimitiveLike) -> Primitive:
+    """Look up a built-in by name, or wrap a user's function under the function's name."""
+    if isinstance(primitive, Primitive):
+        return primitive
+    if isinstance(primitive, str) and primitive in BUILTINS:
+        return BUILTINS[primitive]
+    if not callable(primitive):
+        raise ValueError(f"unknown primitive {primitive!r}; give a function or one of {', '.join(BUILTINS)}")
+    function = getattr(primitive, "py_func", primitive)
+    name = getattr(function, "__name__", repr(function))
+    if not inspect.isfunction(function):
+        raise ValueError(f"primitive {name!r} must be a plain Python function; wrap it in a def")
+    if name in BUILTINS:
+        raise ValueError(f"primitive {name!r} has the name of a built-in one; rename the function")
+    arity = function.__code__.co_argcount - len(function.__defaults__ or ())
+    if not 1 <= arity <= MAX_ARITY:
+        raise ValueError(f"primitive {name!r} must take 1 to {MAX_ARITY} numbers, but takes {arity}")
+    return Primitive("custom" if name == "<lambda>" else name, function, arity)
+
+
+def as_primitives(primitives: Iterable[PrimitiveLike]) -> tuple[Primitive, ...]:
+    """Resolve a primitive set. Listing a primitive twice doubles its chance of being drawn."""
+    if isinstance(primitives, str) or not isinstance(primitives, Iterable):
+        raise ValueError(f"primitives must be a list of names or functions, got {primitives!r}")
+    resolved = tuple(map(as_primitive, primitives))
+    if not resolved:
+        raise ValueError("primitives must hold at least one primitive")
+    names = [primitive.name for primitive in set(resolved)]
+    if repeated := sorted({name for name in names if names.count(name) > 1}):
+        raise ValueError(f"two different primitives are named {repeated[0]!r}; define each with its own def")
+    return resolved
+
+
+@lru_cache(maxsize=256)
+def _unpickle(name: str, function: bytes, arity: int) -> Primitive:
+    # Cached, so that a worker compiles a primitive once and not once for each batch.
+    return Primitive(name, cloudpickle.loads(function), arity)
+
+
+@exact
+def limit(value: float) -> float:
+    return min(max(value, -LIMIT), LIMIT)
+
+
+# Never evicted: running programs hold the addresses of these loops.
+@lru_cache(maxsize=None)  # noqa: UP033
+def _compiled(function: Callable[..., float]) -> Any:
+    return numba.njit(function, error_model="numpy")
+
+
+@lru_cache(maxsize=None)  # noqa: UP033
+def _block_loop(function: Callable[..., float], arity: int) -> Any:
+    """Compile a user's function into a loop over a block, which the cached interpreter calls by address."""
+    scalar = _compiled(function)
+
+    def loop(out: int, a: int, b: int, c: int, rows: int) -> None:
+        result, first, second, third = doubles_at(out), doubles_at(a), doubles_at(b), doubles_at(c)
+        for i in range(rows):
+            value = float(scalar(*(first[i], second[i], third[i])[:arity]))
+            result[i] = limit(value) if value == value else 0.0
+
+    try:
+        return numba.cfunc(types.void(*[types.int64] * 5), error_model="numpy")(loop)
+    except numba.core.errors.NumbaError as error:
+        raise ValueError(
+            f"numba cannot compile primitive {function.__name__!r}: it must map floats to a float with "
+            "arithmetic, math, NumPy and other @numba.njit functions only"
+        ) from error

@@ -1,0 +1,134 @@
+"""Runs terms on a matrix of raw cells: encode, interpret and weigh, a block of rows at a time."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..jit import doubles_at, exact, kernel
+from .machine import BLOCK, CONSTANT, SLOT_BYTES, address_of, execute
+from .primitives import limit
+from .terms import Feature, Step, Term, features_of, steps_of, uses_of
+
+_KINDS = {"number": 0, "equals": 1, "missing": 2}
+_NO_HEAD = np.zeros((0, 0))
+
+
+class Runner:
+    """Terms translated for the interpreter.
+
+    A cell matrix is float64 with NaN for a missing cell and a category's number for a text cell.
+    `columns` lists the table columns that it holds, if not all of them.
+    """
+
+    def __init__(self, terms: Sequence[Term], columns: Sequence[int] | None = None) -> None:
+        features = features_of(terms)
+        position = {column: place for place, column in enumerate(columns or ())}
+        self._features = np.array(
+            [(position.get(f.column, f.column), _KINDS[f.kind], *f[2:]) for f in features], np.float64
+        ).reshape(-1, len(Feature._fields))
+
+        places: dict[Term, int] = {feature: ~number for number, feature in enumerate(features)}
+        remaining = uses_of(terms)
+        code: list[tuple[int, ...]] = []
+        constants: list[float] = []
+        free: list[int] = []
+        self._slots = 0
+
+        def emit(term: Term, opcode: int, operands: Sequence[int], constant: float) -> None:
+            if not free:
+                free.append(self._slots)
+                self._slots += 1
+            places[term] = free.pop()
+            code.append((opcode, places[term], *(list(operands) * 3 or [0, 0, 0])[:3]))
+            constants.append(constant)
+
+        def place(term: Term) -> int:
+            if term not in places:
+                assert not isinstance(term, Step | Feature)
+                emit(term, CONSTANT, (), term)
+            return places[term]
+
+        for each in steps_of(terms):
+            emit(each, each.primitive.opcode, [place(operand) for operand in each.operands], 0.0)
+            for operand in each.operands:
+                remaining[operand] -= 1
+                if not remaining[operand] and places[operand] >= 0:
+                    free.append(places[operand])
+        self._terms = np.array([place(term) for term in terms], np.int64)
+        self._code = np.array(code, np.int64).reshape(-1, 5)
+        self._constants = np.array(constants, np.float64)
+
+    def values(self, cells: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+        """Each term's value on each row, shaped (terms, rows). `out` may have spare columns."""
+        out = np.empty((len(self._terms), len(cells))) if out is None else out
+        return self._run(cells, _NO_HEAD, out)
+
+    def scores(self, cells: np.ndarray, head: np.ndarray) -> np.ndarray:
+        """Bias plus weighted terms, added in order, shaped (scores, rows). A row of `head` is bias first."""
+        return self._run(cells, head, np.empty((len(head), len(cells))))
+
+    def _run(self, cells: np.ndarray, head: np.ndarray, out: np.ndarray) -> np.ndarray:
+        # By address and strides, so that one compiled copy serves every memory layout.
+        cells = np.require(cells, np.float64, "A")
+        source = (cells.ctypes.data, len(cells), *cells.strides)
+        _run(*source, self._features, self._code, self._constants, self._slots, self._terms, head, out)
+        return out
+
+
+@exact
+def _encode(feature: np.ndarray, cells: int, row_bytes: int, at_out: int, rows: int) -> None:
+    kind, category, fill, offset = feature[1], feature[2], feature[3], feature[4]
+    scale, low, high = feature[5], feature[6], feature[7]
+    out = doubles_at(at_out)
+    for i in range(rows):
+        out[i] = doubles_at(cells + i * row_bytes)[0]
+    for i in range(rows):
+        cell = out[i]
+        if kind == 0:
+            base = limit(cell) if cell == cell else fill
+        elif kind == 1:
+            base = 1.0 if cell == category else 0.0
+        else:
+            base = 0.0 if cell == cell else 1.0
+        out[i] = min(max((base - offset) / scale, low), high)
+
+
+@kernel
+def _run(
+    cells: int,
+    n_rows: int,
+    row_bytes: int,
+    column_bytes: int,
+    features: np.ndarray,
+    code: np.ndarray,
+    constants: np.ndarray,
+    slots: int,
+    terms: np.ndarray,
+    head: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    memory = np.empty((len(features) + slots + 1) * BLOCK)
+    inputs = (np.int64(memory.ctypes.data) + 63) & ~63
+    scratch = inputs + len(features) * SLOT_BYTES
+    for start in range(0, n_rows, BLOCK):
+        rows = min(BLOCK, n_rows - start)
+        for f in range(len(features)):
+            first = cells + start * row_bytes + int(features[f, 0]) * column_bytes
+            _encode(features[f], first, row_bytes, inputs + f * SLOT_BYTES, rows)
+        execute(code, constants, scratch, inputs, np.int64(SLOT_BYTES), np.int64(0), rows)
+        for k in range(len(out)):
+            result = doubles_at(np.int64(out.ctypes.data) + k * out.strides[0] + start * 8)
+            if len(head) == 0:
+                values = doubles_at(address_of(terms[k], scratch, inputs, np.int64(SLOT_BYTES)))
+                for i in range(rows):
+                    result[i] = values[i]
+                continue
+            for i in range(rows):
+                result[i] = head[k, 0]
+            for t in range(len(terms)):
+                weight = head[k, t + 1]
+                if weight != 0.0:
+                    values = doubles_at(address_of(terms[t], scratch, inputs, np.int64(SLOT_BYTES)))
+                    for i in range(rows):
+                        result[i] += weight * values[i]
+    memory[0] = 0.0  # keeps the buffer alive while its address is in use

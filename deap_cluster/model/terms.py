@@ -1,0 +1,115 @@
+"""Terms: graphs of steps over features and constants.
+
+Equal steps are one object, so a program that reuses a register is stored, run, printed and counted
+once, however large its expansion would be.
+"""
+
+import threading
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal, NamedTuple
+from weakref import WeakValueDictionary
+
+from .primitives import LIMIT, Primitive, PrimitiveLike, as_primitive
+
+
+class Feature(NamedTuple):
+    """A number made from one raw column.
+
+    The base value is the cell (`fill` if it is missing) limited to ±LIMIT for kind "number", 1 or 0 for
+    whether the cell is the column's category number `category` for "equals", and 1 or 0 for whether it is
+    missing for "missing". The feature is (base - offset) / scale, limited to [low, high].
+    """
+
+    column: int
+    kind: Literal["number", "equals", "missing"] = "number"
+    category: int = 0
+    fill: float = 0.0
+    offset: float = 0.0
+    scale: float = 1.0
+    low: float = -LIMIT
+    high: float = LIMIT
+
+    @property
+    def is_scaled(self) -> bool:
+        return (self.offset, self.scale, self.low, self.high) != (0.0, 1.0, -LIMIT, LIMIT)
+
+
+class Step:
+    """A primitive applied to operands. Make one with `step`."""
+
+    __slots__ = ("__weakref__", "operands", "primitive")
+
+    def __init__(self, primitive: Primitive, operands: tuple["Term", ...]) -> None:
+        self.primitive = primitive
+        self.operands = operands
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return step, (self.primitive, *self.operands)
+
+
+Term = Feature | Step | float
+
+_steps: WeakValueDictionary[Any, Step] = WeakValueDictionary()
+_steps_lock = threading.Lock()
+
+
+def step(primitive: PrimitiveLike, *operands: Term) -> Term:
+    """Apply a primitive, folding only what leaves every result the same to the last bit."""
+    primitive = as_primitive(primitive)
+    constants = [operand for operand in operands if isinstance(operand, float)]
+    if len(constants) == len(operands):
+        return primitive(*constants)
+    if (simpler := _identity(primitive.name, operands)) is not None:
+        return simpler
+    with _steps_lock:
+        return _steps.setdefault((primitive, operands), Step(primitive, operands))
+
+
+def _identity(name: str, operands: Sequence[Term]) -> Term | None:
+    first, last = operands[0], operands[-1]
+    if name == "if":
+        if isinstance(first, float):
+            return operands[1] if first > 0 else last
+        return last if operands[1] == last else None
+    if first == last and name in ("sub", "gt", "div", "min", "max"):
+        return {"sub": 0.0, "gt": 0.0, "div": 1.0}.get(name, first)
+    if (name in ("add", "sub") and last == 0.0) or (name in ("mul", "div") and last == 1.0):
+        return first
+    if (name == "add" and first == 0.0) or (name == "mul" and first == 1.0):
+        return last
+    if name == "mul" and 0.0 in operands:
+        return 0.0
+    if name == "div" and last == 0.0:
+        return 1.0
+    return None
+
+
+def steps_of(terms: Iterable[Term]) -> list[Step]:
+    """Every step under `terms`, once, with operands before the steps that use them."""
+    ordered: dict[Step, None] = {}
+    pending = [(term, False) for term in reversed(list(terms))]
+    while pending:
+        term, expanded = pending.pop()
+        if not isinstance(term, Step) or term in ordered:
+            continue
+        if expanded:
+            ordered[term] = None
+        else:
+            pending.append((term, True))
+            pending.extend((operand, False) for operand in reversed(term.operands))
+    return list(ordered)
+
+
+def uses_of(terms: Sequence[Term]) -> Counter[Term]:
+    """How often each step, feature and constant is referred to, in order of first use."""
+    return Counter([*(operand for each in steps_of(terms) for operand in each.operands), *terms])
+
+
+def features_of(terms: Sequence[Term]) -> list[Feature]:
+    return [term for term in uses_of(terms) if isinstance(term, Feature)]
+
+
+def size_of(terms: Sequence[Term]) -> int:
+    """Operations, constants and feature references, with a shared step counted once."""
+    return sum(1 if isinstance(term, Step) else count for term, count in uses_of(terms).items())
