@@ -59,6 +59,11 @@ class Model:
         """Positions in `columns` of those that the formula reads."""
         return tuple(sorted({feature.column for feature in features_of(self.terms)}))
 
+    @property
+    def plain_classes(self) -> list[Any]:
+        """`classes` as Python's own str, int, float or bool."""
+        return [label.item() if isinstance(label, np.generic) else label for label in self.classes.tolist()]
+
     def term_values(self, X: Any) -> np.ndarray:
         """Each term's value on each row, shaped (rows, terms)."""
         return self._runner.values(read_cells(X, self.columns, self.used_columns)).T
