@@ -32,7 +32,6 @@ _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uid|key|index|idx)$|^id[\W_]|^unnamed"
     r"|^(row|record|case|sample|serial)?[\W_]*(no|nr|num|number)?\.?$)|[a-z](Id|ID)$"
 )
-_CODE = re.compile(r"0\d+")
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _TIME = r"\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([ap]m|z|utc|[+-]\d\d:?\d\d)?"
 _DATE = re.compile(
@@ -132,7 +131,7 @@ def _as_table(X: Any) -> Any:
         shape = X.shape
     else:
         if isinstance(X, np.ma.MaskedArray):
-            X = np.where(np.ma.getmaskarray(X), np.nan if X.dtype.kind in "biuf" else None, X.data)
+            X = X.astype(np.float64 if X.dtype.kind in "biuf" else object).filled(np.nan)
         array = np.asarray(X)
         if array.dtype.kind in "SU":  # NumPy would spell the numbers and NaNs among a list's texts
             array = array.astype(str) if isinstance(X, np.ndarray) else np.array(X, object)
@@ -241,7 +240,7 @@ def _learn_column(name: str, values: pd.Series, may_be_id: bool) -> Column:
 
     if not isinstance(values.dtype, pd.CategoricalDtype):
         numbers = np.array([_as_number(cell) is not None for cell in cells])
-        is_code = any(isinstance(cell, str) and _CODE.fullmatch(cell) for cell in cells)
+        is_code = are_codes(cells, counts)
         if numbers.all() and not is_code:
             return _learn_column(
                 name, pd.to_numeric(pd.Series(cells).map(_typed))[codes[codes >= 0]], may_be_id
@@ -274,7 +273,17 @@ def _typed(cell: Any) -> float:
 def mostly_numbers(is_number: np.ndarray, counts: np.ndarray) -> bool:
     """Whether different cells, which fill `counts` rows each, are measurements with some stray words."""
     numbers, share = is_number.sum(), counts[is_number].sum() / counts.sum()
-    return bool(share >= 0.95 or (numbers > FEW_VALUES and share >= 0.5 and numbers > 2 * (~is_number).sum()))
+    if share >= 0.95 or (numbers > 3 and counts[~is_number].sum() == 1):
+        return True
+    return bool(numbers > FEW_VALUES and share >= 0.5 and numbers > 2 * (~is_number).sum())
+
+
+def are_codes(cells: Sequence[Any], counts: np.ndarray) -> bool:
+    """Whether leading zeros, as in 01 or 02134, are too common to be a slip."""
+    padded = [
+        isinstance(cell, str) and len(cell) > 1 and cell[0] == "0" and cell.isdecimal() for cell in cells
+    ]
+    return bool(counts[padded].sum() >= (1 if len(cells) <= FEW_VALUES else max(2, 0.03 * counts.sum())))
 
 
 def _is_identifier(name: str, values: np.ndarray) -> bool:

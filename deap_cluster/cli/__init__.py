@@ -1,0 +1,42 @@
+"""The `deap-cluster` command."""
+
+import io
+import os
+import sys
+from collections.abc import Sequence
+
+from .arguments import make_parser
+
+INTERRUPTED = 130
+PIPE_CLOSED = 141
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    options = make_parser().parse_args(argv)
+    try:
+        # Imported late, so that --help does not wait for numba and pandas.
+        from . import commands
+
+        getattr(commands, options.command)(options)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        print("deap-cluster: interrupted", file=sys.stderr)
+        return INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit fails again
+        return PIPE_CLOSED
+    except (ValueError, OSError, ImportError, MemoryError) as error:
+        print(f"deap-cluster: error: {_one_line(error)}", file=sys.stderr)
+        return 1
+    return 0
+
+
+def _one_line(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return "out of memory"
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    return " ".join(str(error).splitlines())

@@ -1,0 +1,69 @@
+"""Chooses where independent runs go: local processes or a Dask cluster."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from joblib import ParallelBackendBase, effective_n_jobs, parallel_config
+
+CONNECT_SECONDS = 10
+
+
+class _ClusterBackend(ParallelBackendBase):
+    """Sends each task with its arguments, so that the scheduler can rerun it when its worker dies.
+
+    joblib's own Dask backend parks large arguments on one worker, where they die with it.
+    """
+
+    supports_retrieve_callback = True
+
+    def __init__(self, client: Any) -> None:
+        super().__init__(nesting_level=0)
+        self.client = client
+        self.slots: int = sum(client.nthreads().values())
+
+    def effective_n_jobs(self, n_jobs: int) -> int:
+        return max(self.slots, 2)  # for 1, joblib would run the tasks in this process
+
+    def submit(self, func: Any, callback: Any = None) -> Any:
+        future = self.client.submit(func, pure=False)
+        future.add_done_callback(callback)
+        return future
+
+    def retrieve_result_callback(self, out: Any) -> Any:
+        from distributed import KilledWorker
+
+        try:
+            return out.result()
+        except KilledWorker as error:
+            raise ChildProcessError(
+                "a task killed every Dask worker that ran it; is memory short?"
+            ) from error
+
+
+@contextmanager
+def workers(n_jobs: int | None = 1, scheduler: str | None = None) -> Iterator[int]:
+    """Make `joblib.Parallel()` use `n_jobs` local processes, or the Dask cluster at the address `scheduler`.
+
+    Yields how many tasks can run at once.
+    """
+    if scheduler is None:
+        with parallel_config(backend="loky", n_jobs=n_jobs):
+            yield effective_n_jobs(n_jobs)
+        return
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise ImportError("a scheduler needs Dask; run: pip install 'deap-cluster[dask]'") from error
+    try:
+        client = Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise ConnectionError(f"cannot reach a Dask scheduler at {scheduler}: {error}") from error
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=CONNECT_SECONDS)
+        except TimeoutError as error:
+            raise ConnectionError(f"the Dask scheduler at {scheduler} has no workers") from error
+        backend = _ClusterBackend(client)
+        with parallel_config(backend=backend, n_jobs=-1):
+            yield backend.slots

@@ -1,0 +1,211 @@
+"""Turns a sheet into typed frames: for training by what the cells look like, for a model by its columns."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..model.columns import FEW_VALUES, MAX_CLASSES, Column, are_codes, learn_columns, mostly_numbers
+from .cells import Cells, readings
+from .sheets import PLAIN_NUMBER, Sheet, clean, fold, listing
+
+_TOTAL = re.compile(r"((grand|sub) ?)?(totals?|sum|summe|gesamt|totale|totaal|average|mean):?")
+_DATE_NAME = re.compile(r"(^|[\W_])(?i:date|datum)([\W_]|$)|[a-z]Date$")
+_SERIAL_DAYS = (10_000, 80_000)  # 1927 to 2119, as spreadsheets count
+
+
+@dataclass
+class Training:
+    """Rows to fit. `X` has floats and categories; `columns` also lists the columns that were left out."""
+
+    X: pd.DataFrame
+    y: np.ndarray
+    weights: np.ndarray | None
+    columns: tuple[Column, ...]
+
+
+def training_rows(
+    sheet: Sheet,
+    target: str,
+    *,
+    ignore: Collection[str] = (),
+    categories: Collection[str] = (),
+    numbers: Collection[str] = (),
+    weight: str | None = None,
+    decimal: str | None = None,
+) -> Training:
+    """Type a sheet's columns. Rows that cannot be used are dropped from the sheet, with a note."""
+    target, weight = sheet.find(target), weight and sheet.find(weight)
+    for name in sheet.cells.columns[sheet.cells.columns.duplicated()]:
+        sheet.find(name)
+    ignore, categories, numbers = ({sheet.find(n) for n in names} for names in (ignore, categories, numbers))
+    if target == weight or target in ignore:
+        raise ValueError(f"the target {target!r} cannot also be the weight or be ignored")
+    if both := categories & numbers:
+        raise ValueError(f"column {both.pop()!r} cannot be both a category and a number")
+
+    for row, what in _extra_rows(sheet).items():
+        _drop(sheet, sheet.cells.index == row, f"as it holds {what}")
+    _drop(sheet, Cells(_unnoted(sheet), target).categories().isna(), f"without a label in {target!r}")
+    if weight:
+        _drop(sheet, _weights(_unnoted(sheet), weight, decimal) == 0, "with a weight of 0")
+    y = _labels(sheet, target, trusted=target in categories)
+
+    typed: dict[str, Any] = {}
+    decided: dict[str, Column] = {}
+    inputs = [name for name in sheet.cells.columns if name not in (target, weight)]
+    for name in inputs:
+        if name in ignore:
+            decided[name] = Column(name, "ignored", reason="as asked")
+        elif name in numbers:
+            typed[name] = _numbers(sheet, name, decimal)
+        elif name in categories or isinstance(sheet.cells[name].dtype, pd.CategoricalDtype):
+            typed[name] = Cells(sheet, name).categories()
+        elif _is_serial_date(name, values := _by_appearance(sheet, name, decimal)):
+            decided[name] = Column(name, "ignored", reason="dates or times")
+        else:
+            typed[name] = values
+    if typed:
+        decided |= {column.name: column for column in learn_columns(pd.DataFrame(typed, copy=False))[0]}
+    # Settled here for all rows, so that every fold reads a column in the same way.
+    X = {
+        name: pd.Series(values).astype("category" if decided[name].kind == "category" else np.float64)
+        for name, values in typed.items()
+        if decided[name].kind != "ignored"
+    }
+    if not X:
+        reasons = "".join(f"; {name!r} is left out ({decided[name].reason})" for name in inputs[:10])
+        raise ValueError(f"there is no column to predict {target!r} from{reasons}")
+    weights = _weights(sheet, weight, decimal) if weight else None
+    return Training(pd.DataFrame(X, copy=False), y, weights, tuple(decided[name] for name in inputs))
+
+
+def model_rows(sheet: Sheet, columns: Sequence[Column], decimal: str | None = None) -> pd.DataFrame:
+    """Every row of the sheet, read as `columns` were when the model was fitted."""
+    sheet.notes += [
+        f"Row {row} seems to hold {what}; it is kept." for row, what in _extra_rows(sheet).items()
+    ]
+    typed = {
+        column.name: _numbers(sheet, sheet.find(column.name), decimal)
+        if column.kind == "number"
+        else Cells(sheet, sheet.find(column.name)).categories(column.categories)
+        for column in columns
+    }
+    return pd.DataFrame(typed or {"": np.zeros(len(sheet.cells))})
+
+
+def _unnoted(sheet: Sheet) -> Sheet:
+    """For a first look at a column, whose notes would otherwise be made twice."""
+    return Sheet(sheet.cells, sheet.separator)
+
+
+def _drop(sheet: Sheet, rows: np.ndarray, why: str) -> None:
+    if rows.all():
+        raise ValueError(f"no rows are left after dropping those {why}")
+    if rows.any():
+        numbers = sheet.cells.index[rows].tolist()
+        count = "1 row" if len(numbers) == 1 else f"{len(numbers):,} rows"
+        sheet.notes.append(f"Left out {count} {why}: row {listing(numbers)}.")
+        sheet.cells = sheet.cells[~rows]
+
+
+def _extra_rows(sheet: Sheet) -> dict[int, str]:
+    """A first row of units and a last row of totals, by row number."""
+    cells, found = sheet.cells, {}
+    if len(cells) <= FEW_VALUES:
+        return {}
+    head = cells.iloc[: FEW_VALUES + 1, :50].to_numpy(object).T
+    tops = [column[0] for column in head if all(_is_number(cell) for cell in column[1:])]
+    if not any(map(_is_number, tops)) and sum(isinstance(top, str) for top in tops) > 1:
+        found[cells.index[0]] = "units"
+    if len(filled := cells.iloc[-1].notna().to_numpy().nonzero()[0]):
+        column = cells.iloc[:, filled[0]]
+        if _TOTAL.fullmatch(fold(column.iloc[-1])) and (column == column.iloc[-1]).sum() == 1:
+            found[cells.index[-1]] = "totals"
+    return found
+
+
+def _is_number(cell: Any) -> bool:
+    return any(number == number for number in readings(cell).values())
+
+
+def _numbers(sheet: Sheet, name: str, decimal: str | None) -> np.ndarray:
+    numbers = _plain_numbers(sheet, name, decimal)
+    numbers = Cells(sheet, name).numbers(decimal) if numbers is None else numbers
+    if (infinite := np.isinf(numbers)).any():
+        raise ValueError(
+            f"column {name!r}, row {sheet.cells.index[infinite.argmax()]}: the value is infinite; "
+            "give a number or leave the cell empty"
+        )
+    return numbers
+
+
+def _plain_numbers(sheet: Sheet, name: str, decimal: str | None) -> np.ndarray | None:
+    """The column, if it is all numbers that can be read in one way only."""
+    values = sheet.cells[name]
+    if values.dtype.kind in "biuf":
+        return values.to_numpy(np.float64, na_value=np.nan)
+    kind = pd.api.types.infer_dtype(values)
+    if kind in ("floating", "integer", "mixed-integer-float", "decimal"):
+        return values.to_numpy(np.float64, na_value=np.nan)
+    if kind == "string" and all(map(PLAIN_NUMBER.fullmatch, texts := values.dropna().to_numpy(object))):
+        decimals = {len(text) - text.find(".") - 1 for text in texts if "." in text}
+        if not decimals or decimal == "." or (decimal is None and decimals != {3}):
+            return values.to_numpy(object, na_value=np.nan).astype(np.float64)
+    return None
+
+
+def _by_appearance(sheet: Sheet, name: str, decimal: str | None) -> pd.Series:
+    """Numbers if the column mostly holds them, and otherwise text."""
+    if sheet.cells[name].dtype.kind in "mM":
+        return sheet.cells[name].reset_index(drop=True)
+    if _plain_numbers(sheet, name, decimal) is None:
+        cells = Cells(sheet, name)
+        is_word = np.array([not found for found in cells.readings], bool)
+        is_number = np.array([any(n == n for n in found.values()) for found in cells.readings], bool)
+        written = is_word | is_number
+        is_code = is_number.any() and are_codes(cells.distinct, cells.counts)
+        if is_code or not is_number.any() or not mostly_numbers(is_number[written], cells.counts[written]):
+            texts = pd.Series(cells.categories())
+            # Plain text may still be dates; a column with numbers in it has been judged here.
+            return texts if is_number.any() else texts.astype(object)
+    numbers = pd.Series(_numbers(sheet, name, decimal))
+    whole = numbers.dropna()
+    return numbers.astype("Int64") if (whole % 1 == 0).all() and (whole.abs() < 2**62).all() else numbers
+
+
+def _is_serial_date(name: str, values: pd.Series) -> bool:
+    is_number = values.dtype.kind in "if"
+    return bool(is_number and _DATE_NAME.search(name) and values.dropna().between(*_SERIAL_DAYS).all())
+
+
+def _weights(sheet: Sheet, name: str, decimal: str | None) -> np.ndarray:
+    weights = _numbers(sheet, name, decimal)
+    if (bad := ~(weights >= 0)).any():
+        row = sheet.cells.index[bad.argmax()]
+        raise ValueError(f"weight column {name!r}, row {row}: a weight must be a number of at least 0")
+    return weights / (weights.mean() or 1.0)
+
+
+def _labels(sheet: Sheet, target: str, trusted: bool) -> np.ndarray:
+    labels = Cells(sheet, target).categories()
+    classes = [clean(label) for label in labels.categories]
+    if len(classes) < 2:
+        raise ValueError(f"the target {target!r} has only one class, {classes[0]!r}; at least 2 are needed")
+    numbers = [number for label in classes for number in list(readings(label).values())[:1]]
+    is_numeric = len(numbers) >= 0.9 * len(classes)
+    crowded = len(classes) > min(len(labels) / (5 if is_numeric else 2), 50 if is_numeric else MAX_CLASSES)
+    if not trusted and len(classes) > FEW_VALUES:
+        advice = f"if they really are classes, give --category {target!r}"
+        found = f"{len(classes):,} different values in {len(labels):,} rows"
+        if is_numeric and (crowded or any(number % 1 > 0 for number in numbers)):
+            raise ValueError(f"the target {target!r} looks continuous ({found}); group them, or {advice}")
+        if crowded and len(classes) <= MAX_CLASSES:
+            raise ValueError(f"the target {target!r} looks like identifiers ({found}); {advice}")
+    if len(classes) > MAX_CLASSES:
+        raise ValueError(f"the target {target!r} has {len(classes):,} classes; the limit is {MAX_CLASSES}")
+    whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,14}", label) for label in classes)
+    return (np.array(list(map(int, classes))) if whole else np.array(classes, object))[labels.codes]

@@ -1,0 +1,232 @@
+"""Finds the table in a file: its sheet or separator, its header and its rows. Cells stay as written."""
+
+import csv
+import io
+import re
+import sys
+import unicodedata
+import warnings
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import arff
+import chardet
+import pandas as pd
+from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from ..model.columns import MAX_COLUMNS, category_text
+
+HEAD_ROWS = 100  # the header must be among these
+SEPARATORS = (",", ";", "\t", "|", " ")
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+PARQUET = (".parquet", ".pq")
+NEEDS_PARQUET = "Parquet needs pyarrow; run: pip install 'deap-cluster[parquet]'"
+PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+
+Rows = Sequence[Sequence[Any]]
+
+
+@dataclass
+class Sheet:
+    """A table's cells, indexed by row number in the file, and what a reader should know about them."""
+
+    cells: pd.DataFrame
+    separator: str = ""
+    notes: list[str] = field(default_factory=list)
+
+    def find(self, name: str) -> str:
+        """The column that a user means by `name`, in whatever case it was typed."""
+        names = list(self.cells.columns)
+        found = [name] * names.count(name) or [each for each in names if fold(each) == fold(name)]
+        if len(found) > 1:
+            raise ValueError(f"duplicate column name {found[0]!r}; rename one of them")
+        if not found:
+            raise ValueError(f"no column is named {name!r}; the columns are {listing(names, 60)}")
+        return str(found[0])
+
+
+def listing(items: Collection[Any], most: int = 5) -> str:
+    shown = ", ".join(map(repr, islice(items, most)))
+    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
+
+
+def clean(cell: Any) -> str:
+    """A cell's text without what cannot be seen: outer spaces, and how accents are stored."""
+    return unicodedata.normalize("NFC", category_text(cell)).strip().strip("\0\ufeff\u200b")
+
+
+def fold(cell: Any) -> str:
+    """What spellings of one name or value have in common."""
+    text = " ".join(unicodedata.normalize("NFKC", clean(cell)).casefold().split())
+    return category_text(float(text)) if "." in text and PLAIN_NUMBER.fullmatch(text) else text.rstrip(".")
+
+
+def read_sheet(
+    path: str | Path,
+    expected: Collection[str],
+    *,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    as_text: Collection[str] | None = None,
+) -> Sheet:
+    """Read the table whose header has the `expected` names. The path "-" is standard input.
+
+    If `as_text` is given, the plain numbers in a text file's other columns are parsed at once, saving memory.
+    """
+    data = sys.stdin.buffer.read() if str(path) == "-" else Path(path).read_bytes()
+    suffix = Path(path).suffix.lower()
+    wanted = {fold(name) for name in expected}
+    if sheet is not None and suffix not in WORKBOOKS:
+        raise ValueError(f"{path} is not a workbook, so it has no sheet {sheet!r}")
+    if not data or data.isspace():
+        raise ValueError(f"{path} is empty")
+    try:
+        if suffix in WORKBOOKS:
+            table = _read_workbook(data, wanted, sheet)
+        elif suffix in PARQUET:
+            table = _read_parquet(data)
+        else:
+            encoding = encoding or chardet.detect(data, max_bytes=len(data), prefer_superset=True)["encoding"]
+            if encoding is None:
+                raise ValueError("it is not text; tables can be CSV, TSV, Excel, Parquet or ARFF files")
+
+            def text() -> io.TextIOWrapper:
+                return io.TextIOWrapper(io.BytesIO(data), encoding)
+
+            table = _read_arff(text()) if suffix == ".arff" else _read_delimited(text, wanted, as_text)
+            if not data.isascii() and not encoding.lower().startswith("utf"):
+                table.notes.append(f"Read the text as {encoding}; if letters look wrong, give --encoding.")
+    except UnicodeError as error:
+        raise ValueError(f"{path} is not {encoding} text ({error}); give its --encoding") from error
+    except (ValueError, LookupError, csv.Error, CalamineError, arff.ArffException) as error:
+        raise ValueError(f"cannot read {path}: {error}") from error
+    if not len(table.cells):
+        raise ValueError(f"{path} has a header but no rows")
+    return table
+
+
+def _filled(row: Sequence[Any]) -> int:
+    return sum(bool(clean(cell)) for cell in row)
+
+
+def _find_header(head: Rows, wanted: set[str]) -> tuple[int, int]:
+    """How many wanted names the header has, and its position. Titles and group names fill few cells."""
+    if (width := max(map(len, head), default=0)) > MAX_COLUMNS:
+        raise ValueError(f"it has {width:,} columns; the limit is {MAX_COLUMNS:,}")
+    filled = [_filled(row) for row in head]
+    half = max(filled, default=0) / 2
+    ranks = [
+        (len(wanted.intersection(map(fold, row))), count > half, -position)
+        for position, (row, count) in enumerate(zip(head, filled, strict=True))
+    ]
+    matches, _, position = max(ranks, default=(0, False, 0))
+    return matches, -position
+
+
+def _read_delimited(
+    text: Callable[[], io.TextIOWrapper], wanted: set[str], as_text: Collection[str] | None
+) -> Sheet:
+    def attempt(separator: str) -> tuple[tuple[int, float], str, int, Rows]:
+        try:
+            head = list(islice(csv.reader(text(), delimiter=separator, skipinitialspace=True), HEAD_ROWS))
+        except csv.Error:  # under a wrong separator, a wide row is one field past the csv module's limit
+            head = []
+        matches, header = _find_header(head, wanted)
+        widths = [len(row) for row in head[header:] if row] or [0]
+        regular = widths.count(widths[0]) / len(widths) * min(widths[0], 2)
+        return (matches, regular), separator, header, head
+
+    _, separator, header, head = max(map(attempt, SEPARATORS), key=lambda tried: tried[0])
+    if not any(map(_filled, head)):
+        raise ValueError(f"its first {HEAD_ROWS} rows are empty, or a quotation mark is never closed")
+    names, sample = head[header], head[header + 1 :]
+    width = max(map(len, head[header:]))
+    types: dict[int, Any] = dict.fromkeys(range(width), object)
+    if as_text is not None and separator != ";" and not any("," in cell for row in sample for cell in row):
+        kept = {fold(name) for name in as_text}
+        for place, name in enumerate(names):
+            written = [row[place] for row in sample if place < len(row) and row[place]]
+            if fold(name) not in kept and written and all(map(PLAIN_NUMBER.fullmatch, written)):
+                del types[place]
+    with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+        body = pd.read_csv(
+            text(),
+            sep=separator,
+            header=None,
+            names=range(width),
+            skiprows=header + 1,
+            dtype=types,
+            keep_default_na=False,
+            na_values=[""],
+            skip_blank_lines=False,
+            skipinitialspace=True,
+        )
+    body.index = pd.RangeIndex(header + 2, header + 2 + len(body))
+    if len(too_long := body.index[body.iloc[:, len(names) :].notna().any(axis=1)]):
+        raise ValueError(
+            f"row {too_long[0]} has more cells than the header's {len(names)}; "
+            f"put quotes around any cell that holds {separator!r}"
+        )
+    return _tidy(names, body.iloc[:, : len(names)], separator)
+
+
+def _read_workbook(data: bytes, wanted: set[str], name: str | None) -> Sheet:
+    book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+    sheets = [each for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
+    if name is None:
+        names = [each.name for each in sheets if each.visible == SheetVisibleEnum.Visible]
+    elif not (names := [each.name for each in sheets if fold(each.name) == fold(name)]):
+        raise ValueError(f"no sheet is named {name!r}; the sheets are {listing(book.sheet_names, 60)}")
+
+    def attempt(name: str) -> tuple[tuple[int, bool], str, int, Any]:
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+        matches, header = _find_header(sheet.to_python(nrows=HEAD_ROWS), wanted)
+        return (matches, sheet.width > 1), name, header, sheet
+
+    _, name, header, sheet = max(map(attempt, names), key=lambda tried: tried[0])
+    if not (rows := sheet.to_python()):
+        raise ValueError(f"the sheet {name!r} is empty")
+    body = pd.DataFrame(rows[header + 1 :], columns=range(len(rows[header])), dtype=object)
+    body.index += sheet.start[0] + header + 2
+    table = _tidy(rows[header], body.where(body != ""))
+    if len(names) > 1:
+        table.notes.append(f"Read the sheet {name!r}; the workbook has {listing(names)} (see --sheet).")
+    return table
+
+
+def _tidy(header: Sequence[Any], body: pd.DataFrame, separator: str = "") -> Sheet:
+    """Name the columns, and drop empty rows, repeats of the header and nameless empty columns."""
+    names = [clean(cell) for cell in header]
+    present = body.notna().to_numpy()
+    places = [place for place, name in enumerate(names) if name or present[:, place].any()]
+    counts = present.sum(axis=1)
+    # In a single column, an empty row between others is a missing cell.
+    keep = counts > 0 if len(places) > 1 else counts[::-1].cumsum()[::-1] > 0
+    if len(places) > 1:
+        for row in (body.iloc[:, places[-1]] == header[places[-1]]).to_numpy().nonzero()[0]:
+            keep[row] = [clean(cell) for cell in body.iloc[row].fillna("")] != names
+    cells = body.iloc[keep, places] if not keep.all() or len(places) < len(names) else body
+    return Sheet(cells.set_axis([names[p] or f"Unnamed: {p}" for p in places], axis=1), separator)
+
+
+def _read_parquet(data: bytes) -> Sheet:
+    try:
+        frame = pd.read_parquet(io.BytesIO(data))
+    except ImportError as error:
+        raise ImportError(NEEDS_PARQUET) from error
+    return _numbered(frame.reset_index(drop=not any(frame.index.names)))
+
+
+def _read_arff(text: io.TextIOWrapper) -> Sheet:
+    content = arff.load(text)
+    frame = pd.DataFrame(content["data"], columns=[name for name, _ in content["attributes"]])
+    nominal = [name for name, kind in content["attributes"] if isinstance(kind, list)]
+    return _numbered(frame.astype(dict.fromkeys(nominal, "category")))
+
+
+def _numbered(frame: pd.DataFrame) -> Sheet:
+    frame.index += 1
+    return Sheet(frame.rename(columns=clean))
