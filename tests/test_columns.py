@@ -94,7 +94,8 @@ def test_a_row_alone_reads_as_in_the_table(values):
         ("a", np.arange(1, 101), "row number"),
         ("a", np.random.default_rng(0).permutation(200)[:150], "row number"),
         ("a", [str(i) for i in range(100)], "row number"),
-        ("PatientID", np.arange(15) * 7919, "row number"),
+        ("a", np.arange(15) ** 3, "row number"),
+        ("PatientID", np.arange(15)[::-1] * 7919, "row number"),
         ("a", [f"P{i}" for i in range(100)], "identifiers"),
         ("a", pd.Categorical([f"P{i}" for i in range(100)]), "identifiers"),
         ("a", pd.date_range("2020-01-01", periods=5), "dates"),
@@ -113,7 +114,7 @@ def test_columns_that_cannot_generalise_are_left_out(name, values, reason):
     ("values", "kind"),
     [
         (np.arange(100.0), "number"),
-        (np.arange(100) * 7919, "number"),
+        (np.random.default_rng(0).permutation(100) * 7919, "number"),
         (np.arange(100) // 2, "number"),
         (["2", "3", "4", "5more"] * 9, "category"),
         (["01", "1"] * 9, "category"),

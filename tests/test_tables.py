@@ -12,9 +12,9 @@ from numpy.testing import assert_array_equal
 from pandas.testing import assert_frame_equal
 
 from deap_cluster.model.columns import MAX_CLASSES, MAX_COLUMNS, Column
-from deap_cluster.tables.cells import readings
+from deap_cluster.tables.cells import Cells, plain_numbers, readings
 from deap_cluster.tables.inputs import model_rows, training_rows
-from deap_cluster.tables.sheets import read_sheet
+from deap_cluster.tables.sheets import Sheet, read_sheet
 from deap_cluster.tables.writing import write_table
 
 NAN = np.nan
@@ -151,6 +151,20 @@ def test_other_text_is_no_number(text):
 @given(st.floats(allow_nan=False))
 def test_any_float_is_read_to_the_last_bit(number):
     assert readings(repr(number))["."] == readings(repr(number).replace(".", ","))[","] == number
+
+
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(
+    st.lists(
+        st.sampled_from(["1", "-2.5", "2,5", "1.234", "1,234", "0,125", "NA", "1e3", "1\n2", None]),
+        max_size=4,
+    ),
+    st.sampled_from([None, ".", ","]),
+)
+def test_the_quick_way_agrees_with_reading_each_cell(cells, decimal):
+    sheet = Sheet(pd.DataFrame({"a": ["7", *cells]}, dtype=object), ";")
+    if (numbers := plain_numbers(sheet.cells.a, decimal)) is not None:
+        assert_array_equal(numbers, Cells(sheet, "a").numbers(decimal))
 
 
 def test_an_ambiguous_number_needs_evidence_or_the_option(saved):

@@ -295,7 +295,8 @@ def _is_identifier(name: str, values: np.ndarray) -> bool:
     if _ID_NAME.search(name):
         return different >= 0.9 * count
     # Measurements spread over this span would repeat, but for a chance of exp(-pairs / span).
-    return different == count and count * (count - 1) / 2 > 9 * span
+    too_dense = span == count or count * (count - 1) / 2 > 9 * span
+    return different == count and (too_dense or bool((values[1:] > values[:-1]).all()))
 
 
 def _read_column(column: Column, values: pd.Series) -> np.ndarray:

@@ -26,6 +26,7 @@ _DIGITS = {
     )
     for mark, group in (".,", ",.")
 }
+_CLEAR_FRACTION = re.compile(r"\.(?![0-9]{3}$)|^-?0\.", re.MULTILINE)
 
 Readings = dict[str, float]
 
@@ -52,6 +53,28 @@ def readings(cell: Any) -> Readings:
             power = int(exponent[1:] or 0) - 2 * (unit == "%")
             found[mark] = sign * float(f"{''.join(filter(str.isdigit, whole))}.{fraction}e{power}")
     return found
+
+
+def plain_numbers(values: pd.Series, decimal: str | None) -> np.ndarray | None:
+    """The quick way for most number columns: None unless no cell needs a closer look."""
+    kind = "floating" if values.dtype.kind in "biuf" else pd.api.types.infer_dtype(values)
+    if kind in ("floating", "integer", "mixed-integer-float", "decimal"):
+        return values.to_numpy(np.float64, na_value=np.nan)
+    present = (values.notna() & ~values.isin(["NA", "?"])).to_numpy() if kind == "string" else None
+    if present is None or not len(texts := values.to_numpy(object)[present]):
+        return None
+    joined = "\n".join(texts)
+    mark = decimal or ("," if "," in joined else ".")
+    if {".": ",", ",": "."}[mark] in joined:
+        return None
+    joined = joined.replace(",", ".")
+    may_be_thousands = not decimal and "." in joined and not _CLEAR_FRACTION.search(joined)
+    cells = joined.split("\n")
+    if may_be_thousands or len(cells) != len(texts) or not all(map(PLAIN_NUMBER.fullmatch, cells)):
+        return None
+    numbers = np.full(len(values), np.nan)
+    numbers[present] = list(map(float, cells))
+    return numbers
 
 
 def _shown_mark(cells: Sequence[Readings]) -> str | None:

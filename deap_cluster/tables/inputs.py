@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from ..model.columns import FEW_VALUES, MAX_CLASSES, Column, are_codes, learn_columns, mostly_numbers
-from .cells import Cells, readings
-from .sheets import PLAIN_NUMBER, Sheet, clean, fold, listing
+from .cells import Cells, plain_numbers, readings
+from .sheets import Sheet, clean, fold, listing
 
 _TOTAL = re.compile(r"((grand|sub) ?)?(totals?|sum|summe|gesamt|totale|totaal|average|mean):?")
 _DATE_NAME = re.compile(r"(^|[\W_])(?i:date|datum)([\W_]|$)|[a-z]Date$")
@@ -133,8 +133,11 @@ def _is_number(cell: Any) -> bool:
 
 
 def _numbers(sheet: Sheet, name: str, decimal: str | None) -> np.ndarray:
-    numbers = _plain_numbers(sheet, name, decimal)
-    numbers = Cells(sheet, name).numbers(decimal) if numbers is None else numbers
+    numbers = plain_numbers(sheet.cells[name], decimal)
+    return _finite(sheet, name, Cells(sheet, name).numbers(decimal) if numbers is None else numbers)
+
+
+def _finite(sheet: Sheet, name: str, numbers: np.ndarray) -> np.ndarray:
     if (infinite := np.isinf(numbers)).any():
         raise ValueError(
             f"column {name!r}, row {sheet.cells.index[infinite.argmax()]}: the value is infinite; "
@@ -143,38 +146,25 @@ def _numbers(sheet: Sheet, name: str, decimal: str | None) -> np.ndarray:
     return numbers
 
 
-def _plain_numbers(sheet: Sheet, name: str, decimal: str | None) -> np.ndarray | None:
-    """The column, if it is all numbers that can be read in one way only."""
-    values = sheet.cells[name]
-    if values.dtype.kind in "biuf":
-        return values.to_numpy(np.float64, na_value=np.nan)
-    kind = pd.api.types.infer_dtype(values)
-    if kind in ("floating", "integer", "mixed-integer-float", "decimal"):
-        return values.to_numpy(np.float64, na_value=np.nan)
-    if kind == "string" and all(map(PLAIN_NUMBER.fullmatch, texts := values.dropna().to_numpy(object))):
-        decimals = {len(text) - text.find(".") - 1 for text in texts if "." in text}
-        if not decimals or decimal == "." or (decimal is None and decimals != {3}):
-            return values.to_numpy(object, na_value=np.nan).astype(np.float64)
-    return None
-
-
 def _by_appearance(sheet: Sheet, name: str, decimal: str | None) -> pd.Series:
     """Numbers if the column mostly holds them, and otherwise text."""
     if sheet.cells[name].dtype.kind in "mM":
         return sheet.cells[name].reset_index(drop=True)
-    if _plain_numbers(sheet, name, decimal) is None:
+    if (numbers := plain_numbers(sheet.cells[name], decimal)) is None:
         cells = Cells(sheet, name)
         is_word = np.array([not found for found in cells.readings], bool)
         is_number = np.array([any(n == n for n in found.values()) for found in cells.readings], bool)
         written = is_word | is_number
-        is_code = is_number.any() and are_codes(cells.distinct, cells.counts)
-        if is_code or not is_number.any() or not mostly_numbers(is_number[written], cells.counts[written]):
-            texts = pd.Series(cells.categories())
-            # Plain text may still be dates; a column with numbers in it has been judged here.
-            return texts if is_number.any() else texts.astype(object)
-    numbers = pd.Series(_numbers(sheet, name, decimal))
-    whole = numbers.dropna()
-    return numbers.astype("Int64") if (whole % 1 == 0).all() and (whole.abs() < 2**62).all() else numbers
+        if not is_number.any():  # not yet the category dtype, as the text may be dates
+            return pd.Series(cells.categories()).astype(object)
+        if are_codes(cells.distinct, cells.counts) or not mostly_numbers(
+            is_number[written], cells.counts[written]
+        ):
+            return pd.Series(cells.categories())
+        numbers = cells.numbers(decimal)
+    present = _finite(sheet, name, numbers)[~np.isnan(numbers)]
+    is_whole = (present == present.round()).all() and (abs(present) < 2**62).all()
+    return pd.Series(numbers, dtype="Int64" if is_whole else None)
 
 
 def _is_serial_date(name: str, values: pd.Series) -> bool:

@@ -39,7 +39,7 @@ def _escape(cell: Any) -> Any:
 
 
 def _is_number(text: str) -> bool:
-    return bool(PLAIN_NUMBER.fullmatch(text) or readings(text))
+    return bool(PLAIN_NUMBER.fullmatch(text.replace(",", ".")) or readings(text))
 
 
 def _escaped(frame: pd.DataFrame) -> pd.DataFrame:
