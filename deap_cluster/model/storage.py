@@ -173,10 +173,13 @@ def _check_feature(feature: Feature, columns: tuple[Column, ...], name: str) -> 
     column = columns[feature.column]
     fits = {
         "number": column.kind not in ("category", "ignored"),
-        "equals": 0 <= feature.category < len(column.categories),
+        "equals": column.kind == "category" and feature.category < len(column.categories),
         "missing": column.kind != "ignored",
     }
-    _require(fits[feature.kind], f"feature {name} does not fit column {column.name!r}")
+    _require(
+        fits[feature.kind] and 0 <= feature.category <= len(column.categories),
+        f"feature {name} does not fit column {column.name!r}",
+    )
     in_range = -LIMIT <= feature.low <= feature.high <= LIMIT and feature.scale != 0
     _require(in_range, f"feature {name} has a scale or limits out of range")
 
@@ -204,7 +207,8 @@ def _build(contents: _Contents, primitives: dict[str, Primitive]) -> Model:
         len(contents.weights) == len(contents.biases) == scores and rows_fit,
         "its weights and biases do not match its classes and terms",
     )
-    _require(np.all(np.abs(contents.weights) <= MAX_WEIGHT), f"a weight is beyond ±{MAX_WEIGHT:g}")
+    head = np.column_stack([contents.biases, contents.weights])
+    _require(np.all(np.abs(head) <= MAX_WEIGHT), f"a weight or a bias is beyond ±{MAX_WEIGHT:g}")
     _require(len({c.name for c in contents.columns}) == len(contents.columns), "two columns have one name")
     for column in contents.columns:
         distinct = len(set(column.categories)) == len(column.categories)
@@ -220,6 +224,7 @@ def _build(contents: _Contents, primitives: dict[str, Primitive]) -> Model:
 
     def resolve(operand: str | float) -> Term:
         if isinstance(operand, float):
+            _require(abs(operand) <= LIMIT, f"a constant is beyond ±{LIMIT:g}")
             return operand
         _require(operand in known, f"{operand[:40]!r} is not a feature or an earlier step")
         return known[operand]

@@ -3,6 +3,7 @@
 import ast
 import inspect
 import math
+import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -69,6 +70,7 @@ class Formula:
     def __init__(self, model: "Model", terms: Sequence[Term], repeated: Sequence[Term] = ()) -> None:
         self.model = model
         self.names = Names(column.name for column in model.columns)
+        self.score_name = self.variable(self.names.fresh("score"))
         self.definitions: list[tuple[str, str]] = []
         self.typical = _typical_values(terms)
         self.phrases: dict[Term, Phrase] = {}
@@ -174,8 +176,7 @@ class Formula:
     def scores(self) -> list[tuple[str, list[str]]]:
         """Each score's name and its summands: the weighted terms in order, then the bias."""
         model = self.model
-        stem = self.variable(self.names.fresh("score"))
-        self.score_name = stem
+        stem = self.score_name
         scores = []
         for label, weights, bias in zip(model.classes.tolist(), model.weights, model.biases, strict=False):
             used = [(float(w), term) for w, term in zip(weights, model.terms, strict=True) if w]
@@ -230,7 +231,10 @@ def _definition(primitive: Primitive) -> str:
     head = (
         f" {primitive.symbol} ".join(names) if primitive.symbol else f"{primitive.name}({', '.join(names)})"
     )
-    return f"{head} means {ast.unparse(function.body[-1].value).replace('math.', '')}"
+    meaning = ast.unparse(function.body[-1].value).replace("math.", "")
+    return f"{head} means " + re.sub(
+        r"\b\d[\d.e+-]*", lambda number: format_number(float(number[0])), meaning
+    )
 
 
 def repeated_terms(model: "Model") -> list[Term]:

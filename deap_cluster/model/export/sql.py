@@ -67,7 +67,11 @@ def _literal(value: Any) -> str:
             raise ValueError(f"SQL cannot hold the text {value!r}; rename it")
         return "'" + value.replace("'", "''") + "'"
     # Without an exponent DuckDB reads a decimal, and both engines read 2 as an integer.
-    return f"{value!r}e0" if isinstance(value, float) and "e" not in repr(value) else str(value)
+    return (
+        repr(value).removesuffix(".0") + "e0"
+        if isinstance(value, float) and "e" not in repr(value)
+        else str(value)
+    )
 
 
 def _leaf(node: Node) -> str:
@@ -101,10 +105,10 @@ def to_sql(model: "Model", table: str | Sequence[str], keep: Sequence[str]) -> s
     assignments, roots = write([top, *scores, *odds], _TEMPLATES, _leaf, names.numbered, width=1000)
     score_names, odds_names = roots[1 : len(scores) + 1], roots[len(scores) + 1 :]
 
-    row, readable = names.fresh("row_order"), names.fresh("readable")
+    readable = names.fresh("readable")
     kept = {names.numbered("kept"): name for name in keep}
     checks = "".join(f"\n      {_UNREADABLE.format(_source(c.name))}" for c in used if c.kind == "number")
-    first = {row: "row_number() OVER ()", readable: f"CASE{checks}\n      ELSE 1 END" if checks else "1"}
+    first = {readable: f"CASE{checks}\n      ELSE 1 END" if checks else "1"}
     first |= {alias: _source(name) for alias, name in kept.items()}
     assignments = [Assignment(name, text, frozenset()) for name, text in first.items()] + assignments
     stages, last = _stages(assignments, [*first, *roots], ".".join(map(_identifier, parts)), names)
@@ -123,9 +127,7 @@ def to_sql(model: "Model", table: str | Sequence[str], keep: Sequence[str]) -> s
         *(f"{name} / {total} AS {heading}" for name, heading in zip(odds_names, headings[1:], strict=True)),
     ]
     totals = f"SELECT *, CASE WHEN {readable} = 1 THEN {' + '.join(odds_names)} END AS {total} FROM {last}"
-    return (
-        f"WITH {stages}\nSELECT\n  " + ",\n  ".join(results) + f"\nFROM ({totals}) AS result\nORDER BY {row}"
-    )
+    return f"WITH {stages}\nSELECT\n  " + ",\n  ".join(results) + f"\nFROM ({totals}) AS result"
 
 
 def _stages(assignments: list[Assignment], results: list[str], table: str, names: Names) -> tuple[str, str]:
@@ -146,7 +148,7 @@ def _stages(assignments: list[Assignment], results: list[str], table: str, names
         live = [name for name in live if last_read.get(name, 0) > depth]
         items = [", ".join(live)] * bool(live) + [f"{text} AS {name}" for name, text in by_level[depth]]
         stage = names.numbered("stage")
-        # Without MATERIALIZED the engines paste each step into its uses, which doubles the work at every level.
+        # Without MATERIALIZED the engines paste a step into each use, and the work grows exponentially.
         stages.append(
             f"{stage} AS MATERIALIZED (\n  SELECT\n    " + ",\n    ".join(items) + f"\n  FROM {source}\n)"
         )

@@ -72,8 +72,7 @@ class _Held(sympy.Function):
             if isinstance(argument, BooleanAtom):
                 values.append(bool(argument))
             elif cls.symbols and cls.symbols[place][1].kind == "category" and not argument.is_Number:
-                # subs turns the text "red" into a symbol, and lambdify swaps in dummies.
-                if type(argument) not in (Str, sympy.Symbol) or argument == cls.symbols[place][0]:
+                if not _is_text(argument) or argument == cls.symbols[place][0]:
                     return None
                 values.append(argument.name)
             elif getattr(argument, "is_Number", False) or (
@@ -90,6 +89,13 @@ class _Held(sympy.Function):
 
     def _eval_derivative(self, symbol: Any) -> Any:
         return self.doit().diff(symbol)
+
+
+def _is_text(argument: Any) -> bool:
+    """subs turns the text "red" into a plain symbol, but so are the stand-ins that lambdify swaps in."""
+    if type(argument) is sympy.Symbol:
+        return not re.fullmatch(r"_*Dummy_\d+", argument.name)
+    return isinstance(argument, Str)
 
 
 def _number(value: float) -> Any:
@@ -163,7 +169,9 @@ class _Builder:
         # In lambdify a column named exp would hide the function, so that gets another name.
         if name in _STOCK and name not in self.columns:
             return _STOCK[name]
-        return self._function(name, OPERATIONS[name], (_STOCK | _HELD)[name])
+        # Printers take a class that is named like one of SymPy's own for that one.
+        title = f"{name}_" if name in _STOCK else name.title()
+        return self._function(title, OPERATIONS[name], (_STOCK | _HELD)[name])
 
     def _function(self, name: str, compute: Any, stock: Any, symbols: tuple[Any, ...] = ()) -> Any:
         name = re.sub(r"\W|^(?=\d)", "_", name, flags=re.ASCII)
@@ -173,8 +181,7 @@ class _Builder:
                 return compute(*arguments)
 
         members = {"_imp_": staticmethod(quietly), "stock": staticmethod(stock), "symbols": symbols}
-        # Printers take a class named like one of SymPy's own for that one.
-        return type(self.names.fresh(f"{name}_" if name in _STOCK else name), (_Held,), members)
+        return type(self.names.fresh(name), (_Held,), members)
 
     def _of_cells(self, name: str, columns: list[Column], compute: Any, stock: Any) -> Any:
         symbols = [sympy.Symbol(column.name) for column in columns]

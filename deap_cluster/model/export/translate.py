@@ -6,6 +6,7 @@ import inspect
 import itertools
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import lru_cache, reduce
 from numbers import Real
 from types import ModuleType
@@ -35,7 +36,8 @@ _COMPOSED: dict[Any, Callable[..., Any]] = {
     **dict.fromkeys((math.log1p, np.log1p), lambda a: a if abs(a) < 1e-12 else math.log(1 + a)),
     **dict.fromkeys((math.log2, np.log2), lambda a: math.log(a) / math.log(2)),
     **dict.fromkeys((math.log10, np.log10), lambda a: math.log(a) / math.log(10)),
-    **dict.fromkeys((math.hypot, np.hypot), lambda a, b: math.sqrt(a * a + b * b)),
+    math.hypot: lambda a, b: math.sqrt(a * a + b * b),
+    np.hypot: lambda a, b: math.hypot(a, b),
     np.square: lambda a: a * a,
     np.sign: lambda a: 1 if a > 0 else -1 if a < 0 else a,
 }
@@ -64,10 +66,15 @@ def _protected(primitive: Primitive, operands: Sequence[Node]) -> Node:
 def _verify(primitive: Primitive) -> None:
     """Refuse a user's function that cannot be read, or whose source is no longer what was compiled."""
     inputs = [Node("cell", (), -LIMIT, LIMIT) for _ in range(primitive.arity)]
-    probes = list(itertools.product(_PROBES, repeat=primitive.arity))
+    expected = {}
+    for probe in itertools.product(_PROBES, repeat=primitive.arity):
+        with suppress(ArithmeticError):  # numba raises on 0.0 ** -1, which leaves nothing to compare
+            expected[probe] = primitive(*probe)
     try:
-        values = evaluate(_protected(primitive, inputs), dict(zip(inputs, np.array(probes).T, strict=True)))
-        if not np.allclose(values, [primitive(*probe) for probe in probes], rtol=1e-11, atol=1e-13):
+        values = evaluate(
+            _protected(primitive, inputs), dict(zip(inputs, np.array(list(expected)).T, strict=True))
+        )
+        if not np.allclose(values, list(expected.values()), rtol=1e-11, atol=1e-13):
             raise _Untranslatable(
                 "its source, as read now, does not give the values of the compiled function"
             )
@@ -86,7 +93,7 @@ def _syntax(function: Any) -> ast.FunctionDef | ast.Lambda:
     spans = set(code.co_positions())
     for node in ast.walk(tree):
         if isinstance(node, ast.FunctionDef) and node.name == code.co_name:
-            if min(each.lineno for each in (node, *node.decorator_list)) == code.co_firstlineno:
+            if (node.decorator_list[0] if node.decorator_list else node).lineno == code.co_firstlineno:
                 return node
         elif isinstance(node, ast.Lambda) and code.co_name == "<lambda>":
             parts = (each for each in ast.walk(node.body) if isinstance(each, ast.expr))
