@@ -38,15 +38,29 @@ fused = _callee(fastmath={"contract"}, _nrt=False, forceinline=True)
 inlined = _callee(inline="always")
 
 
-@intrinsic
-def doubles_at(_context: Any, address: Any) -> Any:
-    """A float64 pointer to an integer address. Unlike a slice, it costs nothing to make."""
-    pointer = types.CPointer(types.float64)
+def _pointer_to(element: Any) -> Any:
+    pointer = types.CPointer(element)
 
     def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         return builder.inttoptr(arguments[0], context.get_value_type(pointer))
 
-    return pointer(types.int64), generate
+    return intrinsic(lambda _context, address: (pointer(types.int64), generate))
+
+
+# Typed pointers to an integer address. Unlike slices, they cost nothing to make and to index.
+doubles_at = _pointer_to(types.float64)
+floats_at = _pointer_to(types.float32)
+
+
+@inlined
+def start_of(array: np.ndarray) -> int:
+    return np.int64(array.ctypes.data)  # type: ignore[return-value]
+
+
+@inlined
+def aligned_start_of(array: np.ndarray) -> int:
+    """The first address in `array` on a cache line. The array needs 64 spare bytes."""
+    return (start_of(array) + _CACHE_LINE - 1) & -_CACHE_LINE
 
 
 def aligned_zeros(rows: int, width: int, dtype: type = np.float64) -> np.ndarray:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..jit import doubles_at, exact, kernel
+from ..jit import aligned_start_of, doubles_at, exact, kernel, start_of
 from .machine import BLOCK, CONSTANT, SLOT_BYTES, address_of, execute
 from .primitives import limit
 from .terms import Feature, Step, Term, features_of, steps_of, uses_of
@@ -108,7 +108,7 @@ def _run(
     out: np.ndarray,
 ) -> None:
     memory = np.empty((len(features) + slots + 1) * BLOCK)
-    inputs = (np.int64(memory.ctypes.data) + 63) & ~63
+    inputs = aligned_start_of(memory)
     scratch = inputs + len(features) * SLOT_BYTES
     for start in range(0, n_rows, BLOCK):
         rows = min(BLOCK, n_rows - start)
@@ -117,7 +117,7 @@ def _run(
             _encode(features[f], first, row_bytes, inputs + f * SLOT_BYTES, rows)
         execute(code, constants, scratch, inputs, np.int64(SLOT_BYTES), np.int64(0), rows)
         for k in range(len(out)):
-            result = doubles_at(np.int64(out.ctypes.data) + k * out.strides[0] + start * 8)
+            result = doubles_at(start_of(out) + k * out.strides[0] + start * 8)
             if len(head) == 0:
                 values = doubles_at(address_of(terms[k], scratch, inputs, np.int64(SLOT_BYTES)))
                 for i in range(rows):

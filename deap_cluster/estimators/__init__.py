@@ -1,0 +1,1 @@
+"""Thin scikit-learn fronts for the searches."""

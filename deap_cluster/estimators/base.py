@@ -1,0 +1,157 @@
+"""What the estimators share: reading the table, run control, and prediction through `model_`."""
+
+import os
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from ..evolution.budget import limits
+from ..evolution.checkpoint import Checkpoint, read_checkpoint
+from ..evolution.fingerprint import describe_hooks, fingerprint
+from ..evolution.hooks import Hook
+from ..evolution.loop import checked_hooks
+from ..evolution.run import Run
+from ..evolution.stack import Stack
+from ..evolution.toolbox import Toolbox
+from ..model.model import Model
+from ..model.training import TrainingData
+from ..randomness import as_seed
+from ..settings import check_count
+
+_NOT_IN_FINGERPRINT = ("max_time", "n_jobs", "verbose", "checkpoint", "random_state", "initial_population")
+
+
+class _Witness(Hook):
+    """Keeps the run, so that the model can be built even after Ctrl-C."""
+
+    run: Run | None = None
+
+    def start(self, run: Run) -> None:
+        self.run = run
+
+
+class EvolvedEstimator(BaseEstimator, ABC):
+    """A subclass supplies its toolbox, its call to an `evolve` function, and the model of a finished run."""
+
+    population_size: int
+    generations: int
+    max_rows: int | None
+    initial_population: Any
+    random_state: Any
+    n_jobs: int | None
+    max_time: float | None
+    stall: int | None
+    hooks: Any
+    checkpoint: Any
+    verbose: bool
+
+    @abstractmethod
+    def _make_toolbox(self, data: TrainingData, seed: int) -> Toolbox: ...
+
+    @abstractmethod
+    def _evolve(self, population: Stack, toolbox: Toolbox, hooks: list[Any], **control: Any) -> None: ...
+
+    @abstractmethod
+    def _model_of(self, run: Run) -> Model: ...
+
+    @abstractmethod
+    def _weigh(self, data: TrainingData) -> TrainingData:
+        """The data that the search sees, given the distinct rows or a sample of them."""
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, *, labelled: bool = True) -> Self:
+        for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
+            delattr(self, name)  # a failed fit must not leave the last one's model behind
+        check_count("population_size", self.population_size, 2, 10**7)
+        check_count("generations", self.generations, 0)
+        max_rows = None if self.max_rows is None else check_count("max_rows", self.max_rows, 10)
+        seed, witness = as_seed(self.random_state), _Witness()
+        hooks = checked_hooks(self.hooks)
+        with limits(self.max_time, self.n_jobs):
+            rows = TrainingData.of(X, y, sample_weight, labelled=labelled)
+            toolbox = self._make_toolbox(self._weigh(rows.condensed(max_rows)), seed)
+            population = self._first_population(toolbox)
+            checkpoint = None if self.checkpoint is None else self._checkpoint(rows, seed, population)
+            control = {"stall": self.stall, "checkpoint": checkpoint, "verbose": self.verbose}
+            try:
+                self._evolve(population, toolbox, [witness, *hooks], **control)
+            except KeyboardInterrupt:
+                if witness.run is not None and witness.run.generation >= 0:
+                    self._keep(witness.run, X, rows)
+                raise
+            assert witness.run is not None
+            self._keep(witness.run, X, rows)
+        return self
+
+    def _first_population(self, toolbox: Toolbox) -> Stack:
+        """Random individuals, with the given ones in place of the first. They are evaluated afresh."""
+        population = toolbox.random_stack(self.population_size)
+        if self.initial_population is None:
+            return population
+        if isinstance(self.initial_population, str | os.PathLike):
+            given = population.like(read_checkpoint(self.initial_population)["population"])
+            if given.genes.shape[1:] != population.genes.shape[1:]:
+                raise ValueError(f"{self.initial_population} holds individuals of another method or shape")
+        else:
+            given = toolbox.stack_of(self.initial_population)
+        best = given.ranking()[: len(population)]
+        population.genes[: len(best)] = given.genes[best]
+        return population
+
+    def _checkpoint(self, rows: TrainingData, seed: int, population: Stack) -> Checkpoint:
+        settings = {
+            name: value
+            for name, value in self.get_params(deep=False).items()
+            if name not in _NOT_IN_FINGERPRINT
+        }
+        settings["hooks"] = describe_hooks(checked_hooks(self.hooks))
+        settings["seed"] = None if self.random_state is None else seed
+        settings["start"] = None if self.initial_population is None else population.genes
+        return Checkpoint(self.checkpoint, fingerprint(type(self), settings, rows.fingerprint()))
+
+    def _keep(self, run: Run, X: Any, rows: TrainingData) -> None:
+        self.model_ = self._model_of(run)
+        self.size_ = self.model_.size
+        self.logbook_ = run.logbook
+        self.n_evaluations_ = sum(run.logbook.select("nevals"))
+        self.population_ = run.population.individuals()
+        self.n_features_in_ = len(rows.columns)
+        if hasattr(X, "columns") and all(isinstance(name, str) for name in X.columns):
+            self.feature_names_in_ = np.array(list(X.columns), object)
+
+    def _fitted_model(self) -> Model:
+        check_is_fitted(self, "model_")
+        return self.model_
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+class EvolvedClassifier(ClassifierMixin, EvolvedEstimator):
+    class_weight: Any
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Evolve a model. Ctrl-C leaves the best one so far in `model_`, and is raised again.
+
+        X may hold text and missing cells. `sample_weight` means counts: a weight of 2 equals a repeated row.
+        """
+        return self._fit(X, y, sample_weight)
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return self._fitted_model().classes
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The label of each row."""
+        return self._fitted_model().predict(X)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Probabilities shaped (rows, classes), in the order of `classes_`."""
+        return self._fitted_model().predict_proba(X)
+
+    def _weigh(self, data: TrainingData) -> TrainingData:
+        return data.with_class_weight(self.class_weight)

@@ -1,0 +1,161 @@
+"""The time and threads that a run may use. Work is split the same way whatever they are."""
+
+import math
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar, copy_context
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+from joblib import cpu_count
+from threadpoolctl import ThreadpoolController
+
+from ..settings import check_count, check_number
+
+_LONGEST_CHUNK = 0.02  # seconds between chances to notice a deadline or Ctrl-C
+_WORTH_THREADS = 3e-4  # seconds of work; waking a thread costs about a fifth of that
+_CHUNKS_PER_THREAD = 6
+
+
+class OutOfTime(Exception):
+    """The deadline passed in the middle of a generation, which the loop then discards."""
+
+
+@dataclass(frozen=True)
+class Budget:
+    deadline: float = math.inf
+    seconds: float = math.inf
+    threads: int = 1
+    pool: ThreadPoolExecutor | None = None
+
+
+_current: ContextVar[Budget] = ContextVar("budget")
+_UNLIMITED = Budget()
+
+
+def current_budget() -> Budget:
+    return _current.get(_UNLIMITED)
+
+
+def seconds_left() -> float:
+    return current_budget().deadline - time.monotonic()
+
+
+def check_time() -> None:
+    if seconds_left() <= 0:
+        raise OutOfTime
+
+
+@contextmanager
+def _using(budget: Budget) -> Iterator[None]:
+    token = _current.set(budget)
+    try:
+        yield
+    finally:
+        _current.reset(token)
+
+
+@contextmanager
+def limits(max_time: float | None = None, n_jobs: int | None = None) -> Iterator[None]:
+    """Set a time limit and a thread count. What is None is inherited from an enclosing run.
+
+    Threads live only as long as the block, so none outlasts Ctrl-C or is lost in a fork.
+    """
+    budget = current_budget()
+    with ExitStack() as cleanup:
+        if _current.get(None) is None:
+            cleanup.enter_context(_one_blas_thread())
+        if max_time is not None:
+            seconds = check_number("max_time", max_time)
+            budget = replace(
+                budget, deadline=min(budget.deadline, time.monotonic() + seconds), seconds=seconds
+            )
+        if n_jobs is not None:
+            threads = _thread_count(n_jobs)
+            pool = (
+                cleanup.enter_context(ThreadPoolExecutor(threads - 1, "deap_cluster"))
+                if threads > 1
+                else None
+            )
+            budget = replace(budget, threads=threads, pool=pool)
+        with _using(budget):
+            yield
+
+
+def until(deadline: float) -> Any:
+    """A block with another deadline, earlier or later than the run's."""
+    return _using(replace(current_budget(), deadline=deadline))
+
+
+def _thread_count(n_jobs: Any) -> int:
+    if n_jobs == 0:
+        raise ValueError("n_jobs must not be 0; use 1 for one thread or -1 for all cores")
+    count = check_count("n_jobs", n_jobs, -1024, 1024)
+    return count if count > 0 else max(cpu_count() + 1 + count, 1)
+
+
+def in_chunks(task: Callable[[int, int], Any], count: int, seconds_each: float) -> None:
+    """Call `task(start, stop)` over range(count), on the run's threads. Items must be independent."""
+    budget = current_budget()
+    size = max(int(_LONGEST_CHUNK / seconds_each), 1)
+    pool = budget.pool if count > 1 and count * seconds_each > _WORTH_THREADS else None
+    if pool is None and count <= size:
+        task(0, count)
+        return
+    if pool is not None:
+        even = math.ceil(count / (budget.threads * _CHUNKS_PER_THREAD))
+        size = min(size, max(even, int(_WORTH_THREADS / 2 / seconds_each)))
+    starts = list(range(0, count, size))[::-1]
+
+    def work() -> None:
+        with _using(replace(budget, threads=1, pool=None)):  # a task that waited for the pool would deadlock
+            try:
+                while starts:
+                    try:
+                        start = starts.pop()
+                    except IndexError:
+                        return
+                    task(start, min(start + size, count))
+                    if starts:
+                        check_time()
+            finally:
+                starts.clear()
+
+    helpers = [pool.submit(copy_context().run, work) for _ in range(budget.threads - 1)] if pool else []
+    try:
+        work()
+    finally:
+        wait(helpers)
+    for helper in helpers:
+        helper.result()
+
+
+@cache
+def thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+_blas_lock = threading.Lock()
+_blas_limit = ExitStack()
+_blas_users = 0
+
+
+@contextmanager
+def _one_blas_thread() -> Iterator[None]:
+    """BLAS sums depend on its thread count. The setting is process-wide, so concurrent runs share it."""
+    global _blas_users
+    with _blas_lock:
+        if not _blas_users:
+            _blas_limit.enter_context(thread_pools().limit(limits=1, user_api="blas"))
+        _blas_users += 1
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _blas_users -= 1
+            if not _blas_users:
+                _blas_limit.close()

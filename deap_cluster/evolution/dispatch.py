@@ -1,0 +1,105 @@
+"""How our loops call a toolbox: a built-in operator gets the stack, and any other function individuals."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .budget import check_time
+from .individual import clone
+from .operators import Crossover, Evaluation, Mutation, Selection, finite
+from .stack import Stack
+
+
+def unwrap(alias: Any) -> tuple[Any, dict[str, Any]]:
+    """The callable behind `Toolbox.register`'s partials, and their keywords.
+
+    The type of that callable decides the path. Attributes would not do: decorators copy them.
+    """
+    keywords: dict[str, Any] = {}
+    while type(alias) is partial and not alias.args:
+        alias, keywords = alias.func, alias.keywords | keywords
+    return alias, keywords
+
+
+def batch_map(function: Callable[..., Any], *iterables: Iterable[Any]) -> Any:
+    """The default `toolbox.map`: a built-in evaluation gets all the individuals in one call."""
+    if len(iterables) == 1 and isinstance(unwrap(function)[0], Evaluation):
+        return function(list(iterables[0]))
+    return map(function, *iterables)
+
+
+def builtin_evaluation(toolbox: Any) -> Evaluation | None:
+    """The toolbox's evaluation, if neither it nor `map` has been replaced."""
+    operator = unwrap(toolbox.evaluate)[0]
+    return operator if isinstance(operator, Evaluation) and unwrap(toolbox.map)[0] is batch_map else None
+
+
+def evaluate(toolbox: Any, stack: Stack) -> int:
+    """Evaluate the rows that need it, and return how many did."""
+    rows = stack.unevaluated()
+    if not len(rows):
+        return 0
+    if operator := builtin_evaluation(toolbox):
+        operator.on_stack(stack, rows)
+        return len(rows)
+    individuals = stack.individuals(rows)
+    weights = stack.model.fitness.weights
+    values = np.empty((len(rows), len(weights)))
+    for place, result in zip(range(len(rows)), toolbox.map(toolbox.evaluate, individuals), strict=True):
+        if np.size(result) != len(weights):
+            raise ValueError(
+                f"evaluate must return {len(weights)} value(s), one for each objective: {result!r}"
+            )
+        values[place] = result
+        check_time()
+    stack.put(rows, Stack.of(individuals))  # keeps whatever evaluate noted on them
+    stack.scores[rows] = finite(values * weights)
+    return len(rows)
+
+
+def copies(toolbox: Any, stack: Stack, rows: np.ndarray) -> Stack:
+    """The given rows, through `toolbox.clone`."""
+    if unwrap(toolbox.clone)[0] is clone:
+        return stack.take(rows)
+    return Stack.of([toolbox.clone(each) for each in stack.individuals(rows)])
+
+
+def select(toolbox: Any, stack: Stack, k: int) -> Stack:
+    """Copies of the k individuals that `toolbox.select` picks."""
+    operator, keywords = unwrap(toolbox.select)
+    if isinstance(operator, Selection):
+        return copies(toolbox, stack, operator.rows(stack.scores, k, **keywords))
+    chosen = Stack.of(toolbox.select(stack.individuals(), k))
+    return copies(toolbox, chosen, np.arange(len(chosen)))
+
+
+def mutate(alias: Any, stack: Stack, rows: np.ndarray) -> None:
+    if not len(rows):
+        return
+    operator, keywords = unwrap(alias)
+    if isinstance(operator, Mutation):
+        operator.on_stack(stack, rows, **keywords)
+    else:
+        stack.put(rows, Stack.of([_offspring(alias(each), 1)[0] for each in stack.individuals(rows)]))
+    stack.scores[rows] = np.nan
+
+
+def mate(alias: Any, stack: Stack, first: np.ndarray, second: np.ndarray) -> None:
+    if not len(first):
+        return
+    operator, keywords = unwrap(alias)
+    if isinstance(operator, Crossover):
+        operator.cross(stack.genes, first, stack.genes, second, **keywords)
+    else:
+        couples = zip(stack.individuals(first), stack.individuals(second), strict=True)
+        children = [child for couple in couples for child in _offspring(alias(*couple), 2)]
+        stack.put(np.column_stack([first, second]).ravel(), Stack.of(children))
+    stack.scores[first] = stack.scores[second] = np.nan
+
+
+def _offspring(result: Any, count: int) -> Any:
+    if not isinstance(result, tuple | list) or len(result) != count:
+        raise TypeError(f"this operator must return a tuple of {count} individual(s), as in DEAP: {result!r}")
+    return result

@@ -1,0 +1,144 @@
+"""Operators that are written once, over a stack, and called in DEAP's way on individuals or lists."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..jit import kernel
+from ..randomness import Randomness, below
+from ..settings import check_count
+from .individual import WORST, Individual
+from .stack import Stack
+
+_ONLY_ROW = np.zeros(1, np.int64)
+_UNKNOWN = (np.nan,)
+
+
+class Operator:
+    """Our loops hand the whole stack to instances of this class, and single individuals to anything else."""
+
+
+def finite(scores: np.ndarray) -> np.ndarray:
+    """Weighted scores with NaN and infinity made the worst value, and the rest limited to its magnitude."""
+    return np.where(np.isfinite(scores), np.minimum(np.maximum(scores, WORST), -WORST), WORST)
+
+
+def _stacked(individuals: Any) -> np.ndarray:
+    if isinstance(individuals, Individual):
+        return individuals.genes[None]
+    return np.array([each.genes for each in individuals])
+
+
+def _store(individuals: Any, genes: np.ndarray) -> None:
+    if isinstance(individuals, Individual):
+        individuals.fitness.wvalues = ()
+        return
+    for individual, row in zip(individuals, genes, strict=True):
+        individual.genes[...] = row
+        individual.fitness.wvalues = ()
+
+
+class Evaluation(Operator, ABC):
+    """`evaluate(individual)` returns a tuple of finite values, and `evaluate(population)` a list of them."""
+
+    @abstractmethod
+    def values(self, genes: np.ndarray) -> np.ndarray:
+        """Finite fitness values shaped (individuals, objectives)."""
+
+    def on_stack(self, stack: Stack, rows: np.ndarray) -> None:
+        stack.scores[rows] = self.values(stack.genes.take(rows, axis=0)) * stack.model.fitness.weights
+
+    def __call__(self, individuals: Any) -> Any:
+        if isinstance(individuals, Individual):
+            return tuple(self.values(individuals.genes[None])[0].tolist())
+        return list(map(tuple, self.values(_stacked(individuals)).tolist())) if len(individuals) else []
+
+
+class Mutation(Operator, ABC):
+    """Changes individuals in place and clears their fitness.
+
+    `mutate(individual)` returns a tuple of one, as in DEAP, and `mutate(population)` the list.
+    """
+
+    @abstractmethod
+    def on_stack(self, stack: Stack, rows: np.ndarray) -> None:
+        """Mutate the given rows in place."""
+
+    def __call__(self, individuals: Any, **settings: Any) -> Any:
+        if isinstance(individuals, Individual):
+            scores = np.array([individuals.fitness.wvalues or _UNKNOWN])
+            self.on_stack(Stack(individuals.genes[None], scores, individuals), _ONLY_ROW, **settings)
+            individuals.fitness.wvalues = ()
+            return (individuals,)
+        if len(individuals):
+            stack = Stack.of(individuals)
+            self.on_stack(stack, np.arange(len(stack)), **settings)
+            _store(individuals, stack.genes)
+        return individuals
+
+
+class Selection(Operator, ABC):
+    """`select(individuals, k)` returns references to k of them, as DEAP's selections do."""
+
+    @abstractmethod
+    def rows(self, scores: np.ndarray, k: int) -> np.ndarray:
+        """The chosen rows of `scores`, which is shaped (individuals, objectives)."""
+
+    def __call__(self, individuals: Sequence[Any], k: int, **settings: Any) -> list[Any]:
+        if not len(individuals):
+            raise ValueError("cannot select from an empty population")
+        unknown = (WORST,) * len(individuals[0].fitness.weights)
+        scores = np.array([each.fitness.wvalues or unknown for each in individuals], np.float64)
+        return [individuals[row] for row in self.rows(scores, k, **settings).tolist()]
+
+
+class Crossover(Operator, ABC):
+    """`mate(a, b)` crosses two individuals, or two equally long lists pair by pair, in place."""
+
+    @abstractmethod
+    def cross(
+        self, first: np.ndarray, first_rows: np.ndarray, second: np.ndarray, second_rows: np.ndarray
+    ) -> None:
+        """Cross each given row of `first` with its partner in `second`, in place."""
+
+    def __call__(self, first: Any, second: Any) -> tuple[Any, Any]:
+        mothers, fathers = _stacked(first), _stacked(second)
+        if mothers.shape != fathers.shape:
+            raise ValueError(f"cannot mate genes of shapes {mothers.shape} and {fathers.shape}")
+        if len(mothers):
+            rows = _ONLY_ROW if len(mothers) == 1 else np.arange(len(mothers))
+            self.cross(mothers, rows, fathers, rows)
+            _store(first, mothers)
+            _store(second, fathers)
+        return first, second
+
+
+class Tournament(Selection):
+    """`select(individuals, k, tournsize=...)` holds k tournaments."""
+
+    def __init__(self, randomness: Randomness, tournsize: int) -> None:
+        self.randomness = randomness
+        self.tournsize = check_count("tournament_size", tournsize)
+
+    def rows(self, scores: np.ndarray, k: int, tournsize: int | None = None) -> np.ndarray:
+        size = self.tournsize if tournsize is None else check_count("tournsize", tournsize)
+        winners = np.empty(k, np.int64)
+        _hold_tournaments(np.ascontiguousarray(scores), size, self.randomness.seed(), winners)
+        return winners
+
+
+@kernel
+def _hold_tournaments(scores: np.ndarray, size: int, seed: int, winners: np.ndarray) -> None:
+    stream = np.full(1, seed, np.uint64)
+    for place in range(len(winners)):
+        winner = below(stream, len(scores))
+        for _ in range(size - 1):
+            rival = below(stream, len(scores))
+            objective = 0
+            while objective < scores.shape[1] - 1 and scores[rival, objective] == scores[winner, objective]:
+                objective += 1
+            if scores[rival, objective] > scores[winner, objective]:
+                winner = rival
+        winners[place] = winner

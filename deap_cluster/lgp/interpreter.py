@@ -1,0 +1,194 @@
+"""Runs stacks of programs on a table: drop dead instructions, then execute and measure tile by tile."""
+
+from typing import Any
+
+import numpy as np
+
+from ..evolution.budget import in_chunks
+from ..jit import aligned_start_of, exact, kernel, start_of
+from ..model.features import Table
+from ..model.machine import BLOCK, CONSTANT, COPY, execute
+from . import measures
+from .measures import CLUSTER, ERROR, GAUSSIAN, HITS, MEAN, N_SUMS, OUTPUTS, SQUARE, SQUARES, WEIGHT
+from .program import DESTINATION, OPERAND, PRIMITIVE, THE_CONSTANT, VALUE, ProgramSpace, find_live
+
+_TILE = 8 * BLOCK  # rows whose inputs stay in the second-level cache while a group of programs runs
+_GROUP = 32
+_SECONDS_PER_LINE_AND_ROW = 5e-11  # rough, dead lines included; it only sizes the chunks of work
+_membership_width = exact(measures.membership_width)
+
+
+class Interpreter:
+    """`executed` counts the live instructions that have been run, each on every row."""
+
+    def __init__(self, space: ProgramSpace, table: Table) -> None:
+        self.space = space
+        self.table = table
+        self.executed = 0
+        self._opcodes = np.array([primitive.opcode for primitive in space.primitives], np.int64)
+        slow = any(
+            not each.is_builtin or each.name in ("exp", "log", "tanh", "pow") for each in space.primitives
+        )
+        self._seconds_each = (
+            (table.n_rows + 500) * space.shape[1] * _SECONDS_PER_LINE_AND_ROW * (8 if slow else 1)
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Interpreter, (self.space, self.table)  # opcodes of users' primitives are addresses
+
+    def scores(self, programs: np.ndarray, measure: int, first_class: int, n_classes: int) -> np.ndarray:
+        """Program p's fitness for class `first_class + p % n_classes` against the rest."""
+        return self._run(programs, measure, first_class, n_classes, np.empty((len(programs), 1)))[:, 0]
+
+    def outputs(self, programs: np.ndarray) -> np.ndarray:
+        """Raw outputs shaped (programs, rows)."""
+        out = np.empty((len(programs), self.table.lines.shape[1]))
+        return self._run(programs, OUTPUTS, 0, 1, out)[:, : self.table.n_rows]
+
+    def _run(
+        self, programs: np.ndarray, measure: int, first: int, n_classes: int, out: np.ndarray
+    ) -> np.ndarray:
+        machine = (self._opcodes, self.space.arities, self.space.n_registers, self.table.lines)
+        counts: list[int] = []
+
+        def task(start: int, stop: int) -> None:
+            counts.append(_run(programs, start, stop, *machine, measure, first, n_classes, out))
+
+        in_chunks(task, len(programs), self._seconds_each)
+        self.executed += sum(counts)
+        return out
+
+
+@exact
+def _translate(
+    program: np.ndarray,
+    lines: np.ndarray,
+    opcodes: np.ndarray,
+    arities: np.ndarray,
+    n_inputs: int,
+    places: np.ndarray,
+    code: np.ndarray,
+    constants: np.ndarray,
+) -> int:
+    """Write machine code for `lines`, given last first, and return its length.
+
+    Each result goes to a slot that nothing refers to, as the machine requires. Slot 0 is for constants.
+    """
+    n_registers = len(places)
+    for register in range(n_registers):
+        places[register] = ~(register % n_inputs)
+    spare, unused, length = 1, 2, 0
+    for found in range(len(lines) - 1, -1, -1):
+        instruction = program[lines[found]]
+        primitive, register = int(instruction[PRIMITIVE]), int(instruction[DESTINATION])
+        has_constant = False
+        for place in range(arities[primitive]):
+            has_constant |= instruction[OPERAND + place] == THE_CONSTANT
+        code[length, 0], code[length, 1], constants[length] = CONSTANT, 0, instruction[VALUE]
+        length += has_constant
+        for place in range(arities[primitive]):
+            operand = int(instruction[OPERAND + place])
+            if not (THE_CONSTANT <= operand < n_registers + n_inputs and 0 <= register < n_registers):
+                raise ValueError("a program uses a register or input that this toolbox does not have")
+            source = places[min(max(operand, 0), n_registers - 1)] if operand >= 0 else 0
+            code[length, 2 + place] = ~(operand - n_registers) if operand >= n_registers else source
+        code[length, 0], code[length, 1] = opcodes[primitive], spare
+        length += 1
+        places[register], spare = spare, places[register]
+        if spare < 0:
+            spare, unused = unused, unused + 1
+    if length == 0:
+        code[0, 0], code[0, 2] = COPY, places[0]
+    return max(length, 1)
+
+
+@kernel
+def _run(
+    programs: np.ndarray,
+    start: int,
+    stop: int,
+    opcodes: np.ndarray,
+    arities: np.ndarray,
+    n_registers: int,
+    table: np.ndarray,
+    measure: int,
+    first_class: int,
+    n_classes: int,
+    out: np.ndarray,
+) -> int:
+    n_inputs, n_rows, line_bytes = len(table) - 2, table.shape[1], table.strides[0]
+    group, longest = min(_GROUP, stop - start), 2 * programs.shape[1]
+    code, constants = np.empty((group, longest, 5), np.int64), np.empty((group, longest))
+    lengths, places = np.empty(group, np.int64), np.empty(n_registers, np.int64)
+    lines, sums = np.empty(programs.shape[1], np.int64), np.empty((group, N_SUMS))
+    memory = np.empty(_TILE + (n_registers + 3) * BLOCK)
+    buffer = aligned_start_of(memory)
+    scratch = buffer + _TILE * 8
+    executed = 0
+    for first in range(start, stop, group):
+        members = min(group, stop - first)
+        for m in range(members):
+            live = find_live(programs[first + m], arities, n_registers, lines)
+            lengths[m] = _translate(
+                programs[first + m], lines[:live], opcodes, arities, n_inputs, places, code[m], constants[m]
+            )
+            executed += live
+            for field in range(N_SUMS):
+                sums[m, field] = 0.0
+        # Membership needs the class's mean and spread first, so it takes a second sweep.
+        for sweep in range(2 if measure == GAUSSIAN else 1):
+            for tile in range(0, n_rows, _TILE):
+                rows, inputs = min(_TILE, n_rows - tile), start_of(table) + tile * 8
+                for m in range(members):
+                    result = start_of(out[first + m]) + tile * 8 if measure == OUTPUTS else buffer
+                    _execute_tile(
+                        code[m, : lengths[m]], constants[m], scratch, inputs, line_bytes, result, rows
+                    )
+                    positive, labels = (
+                        float(first_class + (first + m) % n_classes),
+                        inputs + n_inputs * line_bytes,
+                    )
+                    _measure(measure, sweep, result, labels, labels + line_bytes, rows, positive, sums[m])
+        for m in range(members if measure != OUTPUTS else 0):
+            out[first + m, 0] = measures.separation(sums[m]) if measure == CLUSTER else sums[m, ERROR]
+    memory[0] = 0.0  # keeps the buffer alive while its address is in use
+    return executed
+
+
+@exact
+def _execute_tile(
+    code: np.ndarray,
+    constants: np.ndarray,
+    scratch: int,
+    inputs: int,
+    line_bytes: int,
+    result: int,
+    rows: int,
+) -> None:
+    for row in range(0, rows, BLOCK):
+        execute(
+            code, constants, scratch, inputs + row * 8, line_bytes, result + row * 8, min(BLOCK, rows - row)
+        )
+
+
+@exact
+def _measure(
+    measure: int,
+    sweep: int,
+    outputs: int,
+    labels: int,
+    weights: int,
+    rows: int,
+    positive: float,
+    sums: np.ndarray,
+) -> None:
+    if measure == HITS:
+        sums[ERROR] += measures.add_hits(outputs, labels, weights, rows, positive)
+    elif measure == SQUARE:
+        sums[ERROR] -= measures.add_squared_error(outputs, labels, weights, rows, positive)
+    elif sweep == 1:
+        mean = sums[MEAN + 1]
+        width = _membership_width(mean, sums[SQUARES + 1] / sums[WEIGHT + 1])
+        sums[ERROR] -= measures.add_membership_error(outputs, labels, weights, rows, positive, mean, width)
+    elif measure != OUTPUTS:
+        measures.add_moments(outputs, labels, weights, rows, positive, sums)

@@ -1,0 +1,142 @@
+"""Fixed-length register programs, and what their genes mean.
+
+Genes are shaped (programs, instructions, 6): one program for two classes, and one a class for more.
+An instruction is (primitive, destination register, a, b, c, constant). An operand is a register's number,
+`n_registers` plus an input's number, or THE_CONSTANT. Register r starts as input r, and register 0 is
+the output.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..evolution.individual import Individual
+from ..jit import exact, kernel
+from ..model.primitives import Primitive
+from ..model.terms import Term, step
+
+PRIMITIVE, DESTINATION, OPERAND, VALUE, N_FIELDS = 0, 1, 2, 5, 6
+THE_CONSTANT = -1
+MAX_REGISTERS = 32
+MAX_LENGTH = 256
+
+
+class ProgramSpace:
+    """The inputs, primitives and dimensions that a toolbox's programs share."""
+
+    def __init__(
+        self,
+        inputs: Sequence[Term],
+        primitives: Sequence[Primitive],
+        n_registers: int,
+        shape: tuple[int, int],
+    ) -> None:
+        self.inputs = tuple(inputs)
+        self.primitives = tuple(primitives)
+        self.n_registers = n_registers
+        self.shape = (*shape, N_FIELDS)
+        self.arities = np.array([primitive.arity for primitive in primitives], np.int64)
+        self.layout = {
+            "inputs": len(inputs),
+            "primitives": [primitive.name for primitive in primitives],
+            "registers": n_registers,
+            "programs": shape[0],
+            "length": shape[1],
+        }
+
+    def __deepcopy__(self, memo: Any) -> "ProgramSpace":
+        return self
+
+    def live(self, genes: np.ndarray) -> np.ndarray:
+        """Which instructions can reach the output, shaped like `genes` without its last axis."""
+        programs = as_programs(genes)
+        live = np.empty(programs.shape[:2], np.bool_)
+        _mark_all(programs, self.arities, self.n_registers, live)
+        return live.reshape(genes.shape[:-1])
+
+    def term(self, program: np.ndarray) -> Term:
+        """One program's output as a term."""
+        registers = [self.inputs[r % len(self.inputs)] for r in range(self.n_registers)]
+
+        def read(operand: float, constant: float) -> Term:
+            if operand == THE_CONSTANT:
+                return constant
+            number = int(operand)
+            return registers[number] if number < len(registers) else self.inputs[number - len(registers)]
+
+        for instruction in program[self.live(program)].tolist():
+            primitive = self.primitives[int(instruction[PRIMITIVE])]
+            operands = [read(each, instruction[VALUE]) for each in instruction[OPERAND:][: primitive.arity]]
+            registers[int(instruction[DESTINATION])] = step(primitive, *operands)
+        return registers[0]
+
+
+class Program(Individual):
+    """A linear-GP individual. `len` is its number of live instructions, which `str` lists."""
+
+    space: ProgramSpace
+
+    def __len__(self) -> int:
+        return int(np.count_nonzero(self.space.live(self.genes)))
+
+    def __bool__(self) -> bool:
+        return True
+
+    def terms(self) -> list[Term]:
+        return [self.space.term(program) for program in self.genes]
+
+    def __str__(self) -> str:
+        live = self.space.live(self.genes)
+        listings = (program[kept].tolist() for program, kept in zip(self.genes, live, strict=True))
+        return "\n\n".join("\n".join(map(self._line, listing)) or "r0 = x0" for listing in listings)
+
+    def __repr__(self) -> str:
+        return f"<Program: {len(self)} live instructions, fitness {self.fitness.values}>"
+
+    def _line(self, instruction: list[float]) -> str:
+        primitive, registers = self.space.primitives[int(instruction[PRIMITIVE])], self.space.n_registers
+        operands = [
+            f"{instruction[VALUE]:.4g}"
+            if each < 0
+            else f"r{each}"
+            if each < registers
+            else f"x{each - registers}"
+            for each in map(int, instruction[OPERAND:][: primitive.arity])
+        ]
+        call = f"{primitive.name}({', '.join(operands)})"
+        return f"r{instruction[DESTINATION]:.0f} = {f' {primitive.symbol} '.join(operands) if primitive.symbol else call}"
+
+
+def as_programs(genes: np.ndarray) -> np.ndarray:
+    """Any stack of genes as (programs, instructions, fields)."""
+    return genes.reshape(-1, *genes.shape[-2:])
+
+
+@exact
+def find_live(program: np.ndarray, arities: np.ndarray, n_registers: int, lines: np.ndarray) -> int:
+    """Put the live instructions in `lines`, last first, and return their number."""
+    needed, count = 1, 0
+    for line in range(len(program) - 1, -1, -1):
+        written = 1 << (int(program[line, DESTINATION]) & 63)
+        if needed & written:
+            primitive = int(program[line, PRIMITIVE])
+            if not 0 <= primitive < len(arities):
+                raise ValueError("a program uses a primitive that this toolbox does not have")
+            needed ^= written
+            for place in range(arities[primitive]):
+                operand = int(program[line, OPERAND + place])
+                needed |= int(0 <= operand < n_registers) << (operand & 63)
+            lines[count] = line
+            count += 1
+    return count
+
+
+@kernel
+def _mark_all(programs: np.ndarray, arities: np.ndarray, n_registers: int, live: np.ndarray) -> None:
+    lines = np.empty(programs.shape[1], np.int64)
+    for p in range(len(programs)):
+        for line in range(programs.shape[1]):
+            live[p, line] = False
+        for found in range(find_live(programs[p], arities, n_registers, lines)):
+            live[p, lines[found]] = True

@@ -1,0 +1,122 @@
+"""Fits a softmax head to term values by Newton's method, with a ridge on each weight."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg.lapack import dposv
+
+from .features import moments_of
+from .training import TrainingData
+
+_MAX_HALVINGS = 25
+_BIAS_RIDGE = 1e-4  # softmax biases are only fixed up to a shared constant
+_FULL_HEAD_CLASSES = 10
+
+
+class HeadFit(NamedTuple):
+    """A solved head. `loss` is the summed cross-entropy, and `hessian` includes the ridge."""
+
+    parameters: np.ndarray
+    probabilities: np.ndarray
+    loss: float
+    hessian: np.ndarray
+
+
+def n_scores_for(n_classes: int) -> int:
+    return 1 if n_classes == 2 else n_classes
+
+
+def softmax_loss(scores: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each score's probability, and each row's cross-entropy. A lone score is the log-odds of class 1."""
+    if len(scores) == 1:
+        small = np.exp(-np.abs(scores[0]))
+        losses = np.log1p(small) + np.maximum(scores[0] * (1 - 2 * labels), 0.0)
+        return (np.where(scores[0] > 0, 1.0, small) / (1.0 + small))[None], losses
+    shifted = scores - scores.max(axis=0)
+    probabilities = np.exp(shifted)
+    totals = probabilities.sum(axis=0)
+    probabilities /= totals
+    return probabilities, np.log(totals) - shifted[labels, np.arange(len(labels))]
+
+
+def targets_of(labels: np.ndarray, n_scores: int) -> np.ndarray:
+    """1-of-J coding of the classes that have a score."""
+    return (labels == np.arange(n_scores)[:, None] + (n_scores == 1)).astype(np.float64)
+
+
+def solve_head(
+    design: np.ndarray,
+    owners: np.ndarray,
+    ridges: np.ndarray,
+    start: np.ndarray,
+    labels: np.ndarray,
+    weights: np.ndarray,
+    *,
+    tolerance: float = 1e-6,
+    max_steps: int = 50,
+) -> HeadFit:
+    """Minimise cross-entropy plus ridge. Parameter p multiplies `design[p]` in score `owners[p]`."""
+    n_scores = int(owners.max()) + 1
+    membership = (owners == np.arange(n_scores)[:, None]).astype(np.float64)
+    targets = targets_of(labels, n_scores)
+
+    def measure(parameters: np.ndarray) -> tuple[np.ndarray, float, float]:
+        probabilities, losses = softmax_loss((membership * parameters) @ design, labels)
+        loss = float(losses @ weights)
+        return probabilities, loss, loss + 0.5 * float(ridges @ parameters**2)
+
+    parameters = start
+    probabilities, loss, objective = measure(parameters)
+    for remaining in range(max_steps, -1, -1):
+        slopes = ((probabilities - targets) * weights) @ design.T
+        gradient = slopes[owners, np.arange(len(owners))] + ridges * parameters
+        hessian = _hessian(design, owners, probabilities, weights)
+        hessian.flat[:: len(owners) + 1] += ridges + 1e-10 * hessian.diagonal()
+        _, newton, failed = dposv(hessian, gradient)
+        if failed or not remaining or gradient @ newton < tolerance:
+            break
+        for _ in range(_MAX_HALVINGS):
+            trial = measure(parameters - newton)
+            if trial[2] < objective:
+                parameters, (probabilities, loss, objective) = parameters - newton, trial
+                break
+            newton = newton / 2
+        else:
+            break
+    return HeadFit(parameters, probabilities, loss, hessian)
+
+
+def _hessian(
+    design: np.ndarray, owners: np.ndarray, probabilities: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    if len(probabilities) == 1:
+        scaled = design * np.sqrt(weights * probabilities[0] * (1 - probabilities[0]))
+        return scaled @ scaled.T
+    scaled = design * (probabilities * np.sqrt(weights))[owners]
+    hessian = -(scaled @ scaled.T)
+    for score, own in enumerate(probabilities):
+        members = np.flatnonzero(owners == score)
+        block = design[members] * np.sqrt(weights * own * (1 - own))
+        hessian[members[:, None], members] = block @ block.T
+    return hessian
+
+
+def fit_head(values: np.ndarray, data: TrainingData, ridge: float = 0.1) -> tuple[np.ndarray, np.ndarray]:
+    """Weights and biases for one term a score. With few classes, every score may use every term."""
+    n_scores = len(values)
+    means, deviations = moments_of(values, data.weights)
+    varies = deviations > 1e-12 * np.abs(means)
+    allowed = np.eye(n_scores, dtype=bool) | (n_scores <= _FULL_HEAD_CLASSES)
+    owners, terms = np.nonzero(allowed & varies)
+    standard = (values[terms] - means[terms, None]) / deviations[terms, None]
+    fit = solve_head(
+        np.vstack([np.ones_like(values), standard]),
+        np.r_[np.arange(n_scores), owners],
+        np.r_[np.full(n_scores, _BIAS_RIDGE), np.full(len(terms), ridge)],
+        np.zeros(n_scores + len(terms)),
+        data.labels,
+        data.weights,
+    )
+    weights = np.zeros((n_scores, n_scores))
+    weights[owners, terms] = fit.parameters[n_scores:] / deviations[terms]
+    return weights, fit.parameters[:n_scores] - weights @ means

@@ -1,0 +1,125 @@
+"""`toolbox.refine`: Levenberg-Marquardt on a network's existing connections."""
+
+from contextlib import suppress
+
+import numpy as np
+from scipy.optimize import least_squares
+
+from ..evolution.budget import OutOfTime, check_time
+from ..evolution.individual import clone
+from ..evolution.operators import Operator
+from ..model.features import Table
+from ..model.head import softmax_loss
+from ..settings import check_count, check_number
+from .network import Network
+
+_JACOBIAN_BLOCK = 2**18  # numbers
+_LARGEST_LOG = 80.0  # as in the evaluation kernel
+_OVERFLOW = 1e150
+
+
+class Residuals:
+    """Residuals sqrt(-2 w log p(true class)) as a function of `Network.weights`.
+
+    Their squares sum to twice the cross-entropy, which least squares can then minimise.
+    """
+
+    def __init__(self, network: Network, table: Table) -> None:
+        exponents = network.exponents
+        sources, powers, _, _ = network.space.split(network.genes)
+        self.link_node = np.nonzero(powers[powers[:, 0] != 0])[0]
+        self.out_node, self.out_class = np.nonzero(network.coefficients)
+        self.n_nodes, self.n_outputs = len(exponents), network.space.n_outputs
+        self.logs = table.values[sources[powers != 0].astype(np.int64)].astype(np.float64)  # a line a link
+        self.labels = table.lines[-2, : table.n_rows].astype(np.int64)
+        self.row_weights = table.lines[-1, : table.n_rows].astype(np.float64)
+
+    def __call__(self, weights: np.ndarray, rows: slice = slice(None)) -> np.ndarray:
+        return self._forward(weights, rows)[0]
+
+    def jacobian(self, weights: np.ndarray, rows: slice = slice(None)) -> tuple[np.ndarray, np.ndarray]:
+        """The residuals, and their derivatives shaped (weights, rows)."""
+        residuals, nodes, coefficients, errors = self._forward(weights, rows)
+        # A confidently correct row has residual 0 and derivative 0/0, whose limit is 0.
+        errors *= np.divide(
+            self.row_weights[rows], residuals, out=np.zeros_like(residuals), where=residuals > 0
+        )
+        by_exponent = ((coefficients @ errors) * nodes)[self.link_node] * self.logs[:, rows]
+        return residuals, np.vstack([by_exponent, errors[self.out_class] * nodes[self.out_node], errors])
+
+    def _forward(self, weights: np.ndarray, rows: slice) -> tuple[np.ndarray, ...]:
+        n_links, labels = len(self.link_node), self.labels[rows]
+        exponents, coefficients = np.zeros((self.n_nodes, n_links)), np.zeros((self.n_nodes, self.n_outputs))
+        exponents[self.link_node, np.arange(n_links)] = weights[:n_links]
+        coefficients[self.out_node, self.out_class] = weights[n_links : -self.n_outputs]
+        nodes = np.exp(np.minimum(exponents @ self.logs[:, rows], _LARGEST_LOG))
+        scores = coefficients.T @ nodes + weights[-self.n_outputs :, None]
+        if self.n_outputs > 1:
+            scores = np.vstack([np.zeros(len(labels)), scores])
+        probabilities, losses = softmax_loss(scores, labels)
+        errors = probabilities[-self.n_outputs :] - (labels == np.arange(1, self.n_outputs + 1)[:, None])
+        return np.sqrt(2 * self.row_weights[rows] * losses), nodes, coefficients, errors
+
+
+class ReducedSystem:
+    """A least-squares problem with the same sum of squares, gradient and JᵀJ, but one more residual than weights.
+
+    Levenberg-Marquardt takes the same steps on it. It never has too few residuals, and its size does not
+    grow with the table. It also remembers the best point seen, so that a failed search loses nothing.
+    """
+
+    def __init__(self, residuals: Residuals, start: np.ndarray) -> None:
+        self.residuals = residuals
+        self.best, self.best_norm = start, np.inf
+        size = max(_JACOBIAN_BLOCK // len(start), 1)
+        self._blocks = [slice(row, row + size) for row in range(0, len(residuals.labels), size)]
+
+    def function(self, weights: np.ndarray) -> np.ndarray:
+        norm = np.sqrt(sum(np.square(self.residuals(weights, rows)).sum() for rows in self._blocks))
+        if norm < self.best_norm:
+            self.best, self.best_norm = weights.copy(), norm
+        check_time()
+        reduced = np.zeros(len(weights) + 1)
+        reduced[0] = norm if norm < _OVERFLOW else _OVERFLOW
+        return reduced
+
+    def jacobian(self, weights: np.ndarray) -> np.ndarray:
+        gram, gradient, squares = np.zeros((len(weights), len(weights))), np.zeros(len(weights)), 0.0
+        for rows in self._blocks:
+            residuals, slopes = self.residuals.jacobian(weights, rows)
+            gram += slopes @ slopes.T
+            gradient += slopes @ residuals
+            squares += residuals @ residuals
+        along = gradient / (np.sqrt(squares) or 1.0)
+        scale = np.sqrt(gram.diagonal()) + 1e-100
+        values, vectors = np.linalg.eigh((gram - np.outer(along, along)) / np.outer(scale, scale))
+        return np.vstack([along, np.sqrt(np.maximum(values, 0))[:, None] * vectors.T * scale])
+
+
+class Refinement(Operator):
+    """`refine(network, tolerance=0.01, max_nfev=100)` returns a refined copy, never one with a higher loss.
+
+    The search stops when a step lowers the loss by less than the share `tolerance`.
+    """
+
+    def __init__(self, table: Table) -> None:
+        self.table = table
+
+    def __call__(self, network: Network, tolerance: float = 0.01, max_nfev: int = 100) -> Network:
+        check_number("tolerance", tolerance, 1e-15, 1)
+        check_count("max_nfev", max_nfev)
+        start = network.weights
+        system = ReducedSystem(Residuals(network, self.table), start)
+        with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError, OutOfTime):
+            least_squares(
+                system.function,
+                start,
+                system.jacobian,
+                method="lm",
+                ftol=tolerance,
+                x_scale="jac",
+                max_nfev=max_nfev,
+            )
+        refined = clone(network)
+        refined.weights = system.best
+        return refined

@@ -1,0 +1,85 @@
+"""`make_toolbox`: the product-unit operators, bound to a training table."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..evolution.toolbox import Toolbox
+from ..model.features import Table, positive_features
+from ..model.runner import Runner
+from ..model.terms import Term
+from ..model.training import TrainingData
+from ..settings import check_count, check_number
+from .algorithm import EitherMutation, Replication
+from .annealing import WEIGHT_LIMIT, Annealing, ParametricMutation, SuccessRule
+from .clustering import KMeansClustering
+from .evaluation import NetworkEvaluation
+from .network import Compilation, Network, NetworkSpace
+from .refinement import Refinement
+from .structure import STRUCTURAL_MUTATIONS, StructuralMutation, StructureChange
+
+
+def make_toolbox(
+    X: Any,
+    y: Any = None,
+    *,
+    max_nodes: int = 6,
+    max_links: int = 16,
+    exponent_range: float = 5.0,
+    coefficient_range: float = 10.0,
+    exponent_variance: float = 0.01,
+    coefficient_variance: float = 0.1,
+    clusters: int = 4,
+    tolerance: float = 0.01,
+    inputs: Sequence[Term] | None = None,
+    sample_weight: Any = None,
+    random_state: Any = None,
+) -> Toolbox:
+    """A toolbox for product-unit networks, at the paper's settings by default.
+
+    Its aliases are individual, population, clone, map, evaluate, select, compile, mutate, mutate_parametric,
+    mutate_structural, the five structural mutations, accept, cluster and refine. `toolbox.success_rule`
+    holds the current mutation variances.
+
+    X, y: raw rows and labels, or `TrainingData` alone.
+    max_links: the most inputs that one node may have.
+    exponent_range, coefficient_range: new weights are uniform within plus or minus these.
+    inputs: positive terms for the networks to read, in place of the columns scaled to [1, 2].
+    random_state: without one, the operators follow `random.seed`.
+    """
+    ranges = (
+        check_number("exponent_range", exponent_range, 1e-3, WEIGHT_LIMIT),
+        check_number("coefficient_range", coefficient_range, 1e-3, WEIGHT_LIMIT),
+    )
+    variances = (
+        check_number("exponent_variance", exponent_variance, 0, 1e3),
+        check_number("coefficient_variance", coefficient_variance, 0, 1e3),
+    )
+    sizes = (check_count("max_nodes", max_nodes, 1, 100), check_count("max_links", max_links, 1, 256))
+    data = TrainingData.of(X, y, sample_weight)
+    toolbox = Toolbox(data, random_state, {"network": (ranges, variances, sizes, clusters), "inputs": inputs})
+    inputs = list(positive_features(data) if inputs is None else inputs) or [1.0]
+    values = Runner(inputs).values(data.cells)
+    if not values.min() > 0:
+        raise ValueError("the inputs of product units must be positive")
+    table = Table(np.log(values, out=values), data.labels, data.weights / data.weights.mean(), np.float32)
+    space = NetworkSpace(inputs, len(data.classes) - 1, *sizes)
+    randomness = toolbox.randomness
+    toolbox.success_rule = toolbox.stateful["success_rule"] = rule = SuccessRule(variances)
+    toolbox.evaluation = NetworkEvaluation(space, table)
+
+    changes = {name: StructureChange(name, space, ranges, randomness) for name in STRUCTURAL_MUTATIONS}
+    toolbox.define_individuals(Network(np.zeros(space.shape), space), changes["add_node"].randomise)
+    for name, change in changes.items():
+        toolbox.register(name, change)
+    toolbox.register("evaluate", toolbox.evaluation)
+    toolbox.register("mutate_parametric", ParametricMutation(space.links, rule, randomness))
+    toolbox.register("mutate_structural", StructuralMutation(toolbox))
+    toolbox.register("mutate", EitherMutation(toolbox))
+    toolbox.register("accept", Annealing(toolbox, rule))
+    toolbox.register("select", Replication())
+    toolbox.register("cluster", KMeansClustering(randomness, clusters))
+    toolbox.register("refine", Refinement(table), tolerance=check_number("tolerance", tolerance, 1e-15, 1))
+    toolbox.register("compile", Compilation(data))
+    return toolbox
