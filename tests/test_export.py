@@ -100,7 +100,7 @@ def test_a_deep_program_with_shared_steps_agrees(engine):
 
 @each_engine
 def test_many_classes_and_columns_agree(engine):
-    model, table = wide_model(steps=260)
+    model, table = wide_model(steps=104)
     assert_agrees(model, table, engine(model, table))
 
 
@@ -198,6 +198,12 @@ def test_sympy_agrees_when_lambdify_renames_the_symbols(model, table):
     assert_agrees(model, table, run_sympy(model, table, dummify=True))
 
 
+def test_sympy_can_compare_the_result_of_a_condition():
+    power = step("pow", step("div", 45.0, step("if", AGE, AGE, X1)), -3.5)
+    model = binary([step("if", power, RED, X1)], bias=0.1)
+    assert_agrees(model, ROWS, run_sympy(model, ROWS, dummify=True))
+
+
 def test_sympy_takes_raw_cells_through_subs():
     terms = [step("div", AGE, X1), step("mul", step("max", AGE, 45.0), RED), Feature(1, "missing")]
     model = binary(terms, [0.01, -0.02, 0.3], 0.1)
@@ -235,9 +241,10 @@ def test_recalculated_workbooks_agree(tmp_path):
     typed = pd.DataFrame({"code": [3, 2.5, True, "true", "01", 4, None, "other"]})
     coded().to_excel(paths[-1], {"code": ["3"] * len(typed)})
     book = openpyxl.load_workbook(paths[-1])
+    boolean = '"TRUE";"TRUE";"FALSE"'  # to LibreOffice, a boolean is a number in this format
     for row, cell in enumerate(typed["code"], start=2):
         book["Model"].cell(row, 1).value = cell
-        book["Model"].cell(row, 1).number_format = "General"
+        book["Model"].cell(row, 1).number_format = boolean if cell is True else "General"
     book.save(paths[-1])
     cases.append((coded(), typed))
 

@@ -59,6 +59,7 @@ class _OrderedSum(sympy.Add):
 class _Held(sympy.Function):
     """A function that `_imp_` computes and `stock` spells out."""
 
+    is_real = is_commutative = True
     _imp_: Callable[..., Any]
     stock: Callable[..., Any]
     symbols: tuple[Any, ...] = ()  # set if the arguments are raw cells
