@@ -115,6 +115,11 @@ def test_parquet_without_its_library_says_what_to_install(saved, monkeypatch):
         train(saved(b"PAR1", "t.parquet"))
 
 
+def test_whole_numbers_in_a_workbook_are_written_back_whole(tmp_path):
+    write_table(read_sheet(write_workbook(tmp_path / "t.xlsx", data=TABLE), []).cells, tmp_path / "t.csv")
+    assert (tmp_path / "t.csv").read_text("utf-8").splitlines()[1] == "-2000.5,30,Zürich,None"
+
+
 def test_a_sheet_can_be_named(tmp_path):
     path = write_workbook(tmp_path / "t.xlsx", first=TABLE, second=TABLE[:4])
     assert len(read_sheet(path, ["label"], sheet="Second").cells) == 3

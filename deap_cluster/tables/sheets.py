@@ -189,7 +189,15 @@ def _read_workbook(data: bytes, wanted: set[str], name: str | None) -> Sheet:
     _, name, header, sheet = max(map(attempt, names), key=lambda tried: tried[0])
     if not (rows := sheet.to_python()):
         raise ValueError(f"the sheet {name!r} is empty")
-    body = pd.DataFrame(rows[header + 1 :], columns=range(len(rows[header])), dtype=object)
+    # A worksheet stores every number as a float, but the 12 that it shows must not come back as 12.0.
+    cells = [
+        [
+            int(cell) if type(cell) is float and cell.is_integer() and abs(cell) < 2**53 else cell
+            for cell in row
+        ]
+        for row in rows[header + 1 :]
+    ]
+    body = pd.DataFrame(cells, columns=range(len(rows[header])), dtype=object)
     body.index += sheet.start[0] + header + 2
     table = _tidy(rows[header], body.where(body != ""))
     if len(names) > 1:
