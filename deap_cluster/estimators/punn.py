@@ -12,7 +12,7 @@ from .base import EvolvedClassifier
 class PUNNClassifier(EvolvedClassifier):
     """A product-unit network evolved by HEPCD, at the paper's settings.
 
-    max_nodes, clusters, tolerance: see `punn.make_toolbox`. schedule: see `punn.HEPCD`.
+    max_nodes, growth, clusters, tolerance: see `punn.make_toolbox`. schedule: see `punn.HEPCD`.
     min_variance: the paper's second stop rule, off by default.
 
     Fitting also sets `network_`, `archive_` (set B) and `stages_`. The other parameters and fitted
@@ -23,6 +23,7 @@ class PUNNClassifier(EvolvedClassifier):
         self,
         *,
         max_nodes: int = 6,
+        growth: float = 0.1,
         clusters: int = 4,
         tolerance: float = 0.01,
         schedule: Any = None,
@@ -41,6 +42,7 @@ class PUNNClassifier(EvolvedClassifier):
         verbose: bool = False,
     ) -> None:
         self.max_nodes = max_nodes
+        self.growth = growth
         self.clusters = clusters
         self.tolerance = tolerance
         self.schedule = schedule
@@ -62,6 +64,7 @@ class PUNNClassifier(EvolvedClassifier):
         return punn.make_toolbox(
             data,
             max_nodes=self.max_nodes,
+            growth=self.growth,
             clusters=self.clusters,
             tolerance=self.tolerance,
             random_state=seed,

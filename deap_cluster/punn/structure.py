@@ -47,29 +47,36 @@ class StructureChange(Mutation):
 
 
 class StructuralMutation(Mutation):
-    """Applies each of the toolbox's five mutations with probability T = 1 - fitness, and at least one."""
+    """Applies each removal with probability T = 1 - fitness, each addition with `growth` × T, and at least one.
 
-    def __init__(self, toolbox: Toolbox) -> None:
+    The fitness puts no price on size, so at equal rates networks fill up with nodes that fit only noise.
+    """
+
+    def __init__(self, toolbox: Toolbox, growth: float) -> None:
         self.toolbox = toolbox
+        self.rates = np.array([growth if name.startswith("add") else 1.0 for name in STRUCTURAL_MUTATIONS])
 
     def on_stack(self, stack: Stack, rows: np.ndarray) -> None:
         fired, counts = np.empty((len(STRUCTURAL_MUTATIONS), len(rows)), np.int64), np.zeros(5, np.int64)
-        _plan(stack.scores, rows, self.toolbox.randomness.seed(), fired, counts)
+        _plan(stack.scores, rows, self.rates, self.toolbox.randomness.seed(), fired, counts)
         for name, chosen, count in zip(STRUCTURAL_MUTATIONS, fired, counts.tolist(), strict=True):
             if count:
                 dispatch.mutate(getattr(self.toolbox, name), stack, chosen[:count])
 
 
 @kernel
-def _plan(scores: np.ndarray, rows: np.ndarray, seed: int, fired: np.ndarray, counts: np.ndarray) -> None:
+def _plan(
+    scores: np.ndarray, rows: np.ndarray, rates: np.ndarray, seed: int, fired: np.ndarray, counts: np.ndarray
+) -> None:
     stream = np.full(1, seed, np.uint64)
     for row in rows:
         temperature = 1 - scores[row, 0] if 0 <= scores[row, 0] <= 1 else _UNKNOWN_TEMPERATURE
         chosen = 0
         for kind in range(len(counts)):
-            chosen |= int(uniform(stream) < temperature) << kind
-        if chosen == 0:
-            chosen = 1 << below(stream, len(counts))
+            chosen |= int(uniform(stream) < temperature * rates[kind]) << kind
+        while chosen == 0:  # one mutation, drawn in proportion to its rate
+            kind = below(stream, len(counts))
+            chosen = int(uniform(stream) < rates[kind]) << kind
         for kind in range(len(counts)):
             fired[kind, counts[kind]] = row
             counts[kind] += (chosen >> kind) & 1

@@ -30,6 +30,7 @@ def make_toolbox(
     coefficient_range: float = 10.0,
     exponent_variance: float = 0.01,
     coefficient_variance: float = 0.1,
+    growth: float = 0.1,
     clusters: int = 4,
     tolerance: float = 0.01,
     inputs: Sequence[Term] | None = None,
@@ -45,6 +46,8 @@ def make_toolbox(
     X, y: raw rows and labels, or `TrainingData` alone.
     max_links: the most inputs that one node may have.
     exponent_range, coefficient_range: new weights are uniform within plus or minus these.
+    growth: how often a node or connection is added, as a share of how often one is removed. The paper
+        leaves this open. At 1, networks grow about twice as large.
     inputs: positive terms for the networks to read, in place of the columns scaled to [1, 2].
     random_state: without one, the operators follow `random.seed`.
     """
@@ -57,8 +60,10 @@ def make_toolbox(
         check_number("coefficient_variance", coefficient_variance, 0, 1e3),
     )
     sizes = (check_count("max_nodes", max_nodes, 1, 100), check_count("max_links", max_links, 1, 256))
+    growth = check_number("growth", growth, 0, 1)
     data = TrainingData.of(X, y, sample_weight)
-    toolbox = Toolbox(data, random_state, {"network": (ranges, variances, sizes, clusters), "inputs": inputs})
+    settings = {"network": (ranges, variances, sizes, growth, clusters), "inputs": inputs}
+    toolbox = Toolbox(data, random_state, settings)
     inputs = list(positive_features(data) if inputs is None else inputs) or [1.0]
     values = Runner(inputs).values(data.cells)
     if not values.min() > 0:
@@ -75,7 +80,7 @@ def make_toolbox(
         toolbox.register(name, change)
     toolbox.register("evaluate", toolbox.evaluation)
     toolbox.register("mutate_parametric", ParametricMutation(space.links, rule, randomness))
-    toolbox.register("mutate_structural", StructuralMutation(toolbox))
+    toolbox.register("mutate_structural", StructuralMutation(toolbox, growth))
     toolbox.register("mutate", EitherMutation(toolbox))
     toolbox.register("accept", Annealing(toolbox, rule))
     toolbox.register("select", Replication())
