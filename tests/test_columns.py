@@ -86,6 +86,16 @@ def test_a_row_alone_reads_as_in_the_table(values):
     columns, cells = learn_columns({"a": values})
     for value, row in zip(values, cells, strict=True):
         assert_array_equal(read_cells(pd.DataFrame({"a": [value]}), columns, [0]), [row])
+        assert_array_equal(read_cells(np.array([[value]], object), columns, [0]), [row])
+
+
+def test_short_and_long_arrays_read_alike():
+    columns = [Column("a"), Column("b", "category", ("2", "x"))]
+    missing = [[cell, cell] for cell in (None, NAN, "", pd.NA, pd.NaT, np.float32(NAN))]
+    rows = np.array([*missing, ["1.5", 2.0], [True, "x"], [np.int8(3), "new"]], object)
+    expected = [[NAN, NAN]] * len(missing) + [[1.5, 0], [1, 1], [3, -1]]
+    for copies in (1, 100):
+        assert_array_equal(read_cells(np.tile(rows, (copies, 1)), columns, [0, 1]), expected * copies)
 
 
 @pytest.mark.parametrize(
@@ -159,6 +169,8 @@ def test_bad_training_tables_are_refused(table, message):
     ("table", "message"),
     [
         (np.array([[1, np.inf]]), "'x1' holds an infinite"),
+        (np.array([[1, "inf"]], object), "'x1' holds an infinite"),
+        (np.array([[1, "x"]], object), "'x1' must hold numbers"),
         (np.ones((1, 3)), "X has 3 features, but Model is expecting 2"),
         ({"x1": ["1,5"]}, "'x1' must hold numbers, but holds '1,5'"),
         (pd.DataFrame([[1, 2]], columns=["x1", "x1"]), "duplicate"),

@@ -12,21 +12,22 @@ import datetime
 import math
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Sequence
+from functools import lru_cache
 from numbers import Number
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import issparse
-from sklearn.utils import check_array
 
+from .frames import as_table, values_at
 from .primitives import LIMIT
 
 MAX_COLUMNS = 100_000
 MAX_CLASSES = 200
 MAX_CATEGORIES = 500  # a column's rarer categories are read as unseen ones
 FEW_VALUES = 10  # this many different values can always be categories
+_FEW_ROWS = 500  # up to here, reading each cell is quicker than finding the different ones
 
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uid|key|index|idx)$|^id[\W_]|^unnamed"
@@ -35,10 +36,12 @@ _ID_NAME = re.compile(
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _TIME = r"\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([ap]m|z|utc|[+-]\d\d:?\d\d)?"
 _DATE = re.compile(
-    rf"(\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{{4}}|\d\d?/\d\d?/\d\d|\d\d\.\d\d\.\d\d"
+    r"((mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+    rf"(\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{{4}}|\d\d?/\d\d?/\d\d|\d\d[-.]\d\d[-.]\d\d"
     rf"|\d\d?[- ]{_MONTH}[- ]\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}})([ T]{_TIME})?|{_TIME}",
     re.IGNORECASE,
 )
+_NUMBER_TYPES = (float, str, int, np.bool_, Number)
 _MOMENTS = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64, pd.Period)
 
 
@@ -63,7 +66,7 @@ def learn_columns(X: Any) -> tuple[tuple[Column, ...], np.ndarray]:
 
     The cells of a float64 array are that array, so they must not be written to.
     """
-    table = _as_table(X)
+    table = as_table(X)
     if table.shape[1] > MAX_COLUMNS:
         raise ValueError(f"the table has {table.shape[1]:,} columns; the limit is {MAX_COLUMNS:,}")
     named = not isinstance(table, np.ndarray)
@@ -76,7 +79,7 @@ def learn_columns(X: Any) -> tuple[tuple[Column, ...], np.ndarray]:
     else:
         columns, cells = [], np.empty(table.shape, order="F")
         for place, name in enumerate(names):
-            values = _values_at(table, place)
+            values = values_at(table, place)
             columns.append(_learn_column(name, values, may_be_id=named and len(names) > 1))
             cells[:, place] = _read_column(columns[-1], values)
 
@@ -98,7 +101,7 @@ def read_cells(X: Any, columns: Sequence[Column], used: Sequence[int]) -> np.nda
 
     Frames and mappings are matched by name, and need only the used columns. Arrays need them all.
     """
-    table = _as_table(X)
+    table = as_table(X)
     places = _places_in(table, columns, used)
     if (
         isinstance(table, np.ndarray)
@@ -107,58 +110,16 @@ def read_cells(X: Any, columns: Sequence[Column], used: Sequence[int]) -> np.nda
     ):
         everything = len(places) == len(columns) and places == list(range(len(columns)))
         cells = np.asarray(table if everything else table[:, places], np.float64)
+    elif isinstance(table, np.ndarray) and len(table) <= _FEW_ROWS and table.dtype.kind in "biufOU":
+        picked = table[:, places].T.tolist()
+        read = [_read_each(columns[i], values) for i, values in zip(used, picked, strict=True)]
+        cells = np.array(read, np.float64).reshape(len(used), len(table)).T
     else:
         cells = np.empty((len(table), len(used)), order="F")
         for position, (i, place) in enumerate(zip(used, places, strict=True)):
-            cells[:, position] = _read_column(columns[i], _values_at(table, place))
+            cells[:, position] = _read_column(columns[i], values_at(table, place))
     _refuse_infinity(cells, columns, used)
     return cells
-
-
-def _as_table(X: Any) -> Any:
-    """A pandas frame, a Polars frame or a two-dimensional array, with rows and columns."""
-    if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind != "c":
-        return X
-    if issparse(X):
-        raise TypeError("sparse input is not supported; pass dense data, such as X.toarray()")
-    if isinstance(X, Mapping):
-        X = _frame_of(X)
-    elif isinstance(X, list | tuple) and X and isinstance(X[0], Mapping):
-        X = pd.DataFrame(list(X))
-    elif hasattr(X, "column_names") and hasattr(X, "to_pandas"):  # an Arrow table
-        X = X.to_pandas()
-    if isinstance(X, pd.DataFrame) or hasattr(X, "get_column"):
-        shape = X.shape
-    else:
-        if isinstance(X, np.ma.MaskedArray):
-            X = X.astype(np.float64 if X.dtype.kind in "biuf" else object).filled(np.nan)
-        array = np.asarray(X)
-        if array.dtype.kind in "SU":  # NumPy would spell the numbers and NaNs among a list's texts
-            array = array.astype(str) if isinstance(X, np.ndarray) else np.array(X, object)
-        if array.shape == (0,):
-            array = array.reshape(0, 1)
-        X = check_array(
-            array, dtype=None, ensure_all_finite=False, ensure_min_samples=0, ensure_min_features=0
-        )
-        shape = X.shape
-    for count, what, unit in ((shape[1], "columns", "feature"), (shape[0], "rows", "sample")):
-        if not count:
-            raise ValueError(
-                f"the table has no {what}: 0 {unit}(s) (shape={shape}) while a minimum of 1 is required."
-            )
-    return X
-
-
-def _frame_of(mapping: Mapping[Any, Any]) -> pd.DataFrame:
-    """Columns side by side, by position. Single values make one row."""
-    series = {
-        name: pd.Series([values] if pd.api.types.is_scalar(values) else values).reset_index(drop=True)
-        for name, values in mapping.items()
-    }
-    if len(lengths := {len(values): name for name, values in series.items()}) > 1:
-        found = ", ".join(f"{name!r} has {length}" for length, name in lengths.items())
-        raise ValueError(f"the columns differ in length: {found}")
-    return pd.DataFrame(series)
 
 
 def _default_names(count: int) -> list[str]:
@@ -190,16 +151,6 @@ def _places_in(table: Any, columns: Sequence[Column], used: Sequence[int]) -> li
     return list(used)
 
 
-def _values_at(table: Any, place: int) -> pd.Series:
-    if isinstance(table, np.ndarray):
-        return pd.Series(table[:, place], copy=False)
-    if isinstance(table, pd.DataFrame):
-        return table.iloc[:, place]
-    series = table.to_series(place)
-    is_category = str(series.dtype).startswith(("Categorical", "Enum"))
-    return pd.Series(series.to_numpy(), dtype="category" if is_category else None, copy=False)
-
-
 def _is_numeric(values: pd.Series) -> bool:
     return values.dtype.kind in "biuf"
 
@@ -216,7 +167,7 @@ def _distinct(name: str, values: pd.Series) -> tuple[np.ndarray, list[Any]]:
 
 
 def _as_number(cell: Any) -> float | None:
-    if not isinstance(cell, str | Number | np.bool_) or (isinstance(cell, str) and "_" in cell):
+    if not isinstance(cell, _NUMBER_TYPES) or (isinstance(cell, str) and "_" in cell):
         return None
     try:
         return float(cell)  # type: ignore[arg-type]
@@ -305,17 +256,35 @@ def _read_column(column: Column, values: pd.Series) -> np.ndarray:
     if column.kind == "number" and _is_numeric(values):
         return values.to_numpy(np.float64, na_value=np.nan)
     codes, cells = _distinct(column.name, values)
-    read: list[Any]
-    if column.kind == "category":
-        position = {text: number for number, text in enumerate(column.categories)}
-        read = [position.get(category_text(cell), -1) for cell in cells]
-    else:
-        read = [_as_number(cell) for cell in cells]
-        if None in read:
-            raise ValueError(
-                f"column {column.name!r} must hold numbers, but holds {cells[read.index(None)]!r}"
-            )
-    return np.array([*read, np.nan], np.float64)[codes]
+    return np.array([*_read_each(column, cells), np.nan], np.float64)[codes]
+
+
+def _read_each(column: Column, cells: Sequence[Any]) -> list[float]:
+    position = _positions(column.categories) if column.kind == "category" else None
+    read: list[float] = []
+    for cell in cells:
+        if _is_missing(column, cell):
+            read.append(math.nan)
+        elif position is not None:
+            read.append(position.get(category_text(cell), -1))
+        elif (number := _as_number(cell)) is not None:
+            read.append(number)
+        else:
+            raise ValueError(f"column {column.name!r} must hold numbers, but holds {cell!r}")
+    return read
+
+
+def _is_missing(column: Column, cell: Any) -> bool:
+    if isinstance(cell, (float, str, int)):
+        return cell != cell or cell == ""
+    if not isinstance(cell, Hashable):
+        raise TypeError(f"column {column.name!r}: each argument must be a string or a number, got {cell!r}")
+    return bool(pd.isna(cell))
+
+
+@lru_cache(maxsize=256)
+def _positions(categories: tuple[str, ...]) -> dict[str, int]:
+    return {text: number for number, text in enumerate(categories)}
 
 
 def _refuse_infinity(cells: np.ndarray, columns: Sequence[Column], used: Sequence[int]) -> None:
