@@ -128,7 +128,30 @@ def test_options_reach_the_estimator_and_fits_share_the_time(run, fits, table, t
         (3, 7, "balanced")
     }
     assert all(0 < call["max_time"] <= share for call, share in zip(fits, (200, 300, 600), strict=True))
-    assert len(list((tmp_path / "saved").iterdir())) == 3
+    assert [len(list(tmp_path.glob(f"{folder}/*.npz"))) for folder in ("saved", "saved/folds")] == [1, 2]
+
+
+@pytest.mark.parametrize("method", ["lgp", "punn"])
+def test_a_given_population_starts_the_model_but_no_scoring_run(run, method):
+    def fit(*options):
+        command = ["fit", "t.csv", *QUICK, "--method", method, "--folds", "2", "--json", *options]
+        return json.loads(run(*command).out)
+
+    fit("--checkpoint", "saved")
+    fresh, started = (fit("--generations", "0", "--seed", "1", *o) for o in ([], ["--start-from", "saved"]))
+    assert started["formula"] != fresh["formula"]
+    assert started["score"] == fresh["score"]
+    assert "fresh runs" in started["notes"][0]
+    fit("--checkpoint", "saved", "--seed", "2")
+    assert "holds 2 runs" in run("fit", "t.csv", *LGP, "--start-from", "saved", status=1).err
+
+
+def test_a_hook_from_the_working_folder_watches_and_stops_each_run(run, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    (tmp_path / "watching.py").write_text("def stop(gen, people, log):\n print(gen)\n return gen == 1\n")
+    out, err = run("evaluate", "t.csv", *LGP, "--folds", "2", "--json", "--hook", "watching:stop")
+    assert json.loads(out)["score"]
+    assert err.split() == ["0", "1", "0", "1"]
 
 
 def test_max_size_and_plots(run, tmp_path):
@@ -185,6 +208,11 @@ def test_export(run, tmp_path):
         ("fit t.csv --target label --out absent/m.json", "does not exist"),
         ("fit t.csv --target label --weight size", "at least 0"),
         ("fit t.csv --target label --method lgp --max-size 9", "only with --method formula"),
+        ("fit t.csv --target label --hook absent:stop", "cannot load --hook absent:stop"),
+        ("fit t.csv --target label --hook math:pi", "math:pi is not a function"),
+        ("fit t.csv --target label --start-from .", "holds no checkpoint"),
+        ("fit t.csv --target label --method lgp --start-from old.csv", "old.csv is damaged"),
+        ("predict cut.json t.csv --out p.xls", "cannot write .xls"),
         ("evaluate t.csv --target label --folds 91", "91 folds of 90 rows"),
         ("predict cut.json t.csv --out old.csv", "cut.json"),
         ("predict cut.json t.csv --out t.csv", "refusing to overwrite"),

@@ -32,6 +32,10 @@ def as_csv(rows, separator=",", **dialect):
     return text.getvalue()
 
 
+def column_of(cells):
+    return as_csv([["a", "label"], *([cell, i % 2] for i, cell in enumerate(cells))])
+
+
 def with_pay(spell):
     return [HEADER, *([spell(row[0]), *row[1:]] for row in ROWS)]
 
@@ -63,7 +67,8 @@ def train(path, target="label", **options):
 def assert_reads_as_expected(path):
     data, _ = train(path, "LABEL")
     assert_frame_equal(data.X.astype({"city": str}).assign(label=data.y.tolist()), EXPECTED)
-    rows = model_rows(read_sheet(path, HEADER[:3]), data.columns).dropna(subset="city")
+    sheet = read_sheet(path, HEADER[:3], as_text=["city"], with_lines=True)
+    rows = model_rows(sheet, data.columns).dropna(subset="city")
     assert_frame_equal(rows.reset_index(drop=True).astype({"city": str}), EXPECTED[HEADER[:3]])
 
 
@@ -79,6 +84,8 @@ LAYOUTS = {
     "totals": [*TABLE, ["Total", 789, "", "24"]],
     "repeated header": [*TABLE[:9], HEADER, *TABLE[9:]],
     "other spellings": [*TABLE[:-3], [*ROWS[-3][:2], "ZU\u0308RICH", "Café"], *TABLE[-2:]],
+    "units in cells": with_pay("{} EUR".format),
+    "footnote": [*TABLE, [], ["", "", "", "Source: payroll"]],
     "thousands commas": with_pay("{:,}".format),
     "decimal commas": with_pay(lambda pay: f"{pay:,}".translate(str.maketrans(".,", ",."))),
     "accounting": with_pay(lambda pay: f"(${-pay:,})" if pay < 0 else f"${pay:,}"),
@@ -116,7 +123,8 @@ def test_parquet_without_its_library_says_what_to_install(saved, monkeypatch):
 
 
 def test_whole_numbers_in_a_workbook_are_written_back_whole(tmp_path):
-    write_table(read_sheet(write_workbook(tmp_path / "t.xlsx", data=TABLE), []).cells, tmp_path / "t.csv")
+    sheet = read_sheet(write_workbook(tmp_path / "t.xlsx", data=TABLE), [])
+    write_table(sheet, pd.DataFrame(index=sheet.cells.index), tmp_path / "t.csv")
     assert (tmp_path / "t.csv").read_text("utf-8").splitlines()[1] == "-2000.5,30,Zürich,None"
 
 
@@ -147,7 +155,9 @@ def test_numbers_as_people_write_them(text, number):
     assert set(readings(text).values()) == {number}
 
 
-@pytest.mark.parametrize("text", ["10-19", "1.2.3", "3+", "<5", "(1", "1 2", "1_0", "e5", "$", "--1"])
+@pytest.mark.parametrize(
+    "text", ["10-19", "1.2.3", "3+", "<5", "(1", "1 2", "1_0", "e5", "$", "--1", "3h", "2 doors"]
+)
 def test_other_text_is_no_number(text):
     assert not readings(text)
 
@@ -184,9 +194,46 @@ def test_an_ambiguous_number_needs_evidence_or_the_option(saved):
 @pytest.mark.parametrize("before", [5, 500])
 def test_a_stray_word_is_a_missing_number_and_is_reported(saved, before):
     cells = [*(np.arange(before) + 0.5), "oops", "?", "NA", "n/a"]
-    data, notes = train(saved(as_csv([["a", "label"], *([cell, i % 2] for i, cell in enumerate(cells))])))
+    data, notes = train(saved(column_of(cells)))
     assert_array_equal(data.X.a, [*cells[:before], NAN, NAN, NAN, NAN])
     assert f"'a', row {before + 2}: 'oops' is not a number" in notes
+
+
+def test_words_among_few_numbers_make_categories_but_not_silently(saved):
+    data, notes = train(saved(column_of(["oops" if i % 10 == 3 else i % 7 for i in range(40)])))
+    assert data.columns[0].kind == "category"
+    assert "'a', 4 rows from row 5 on: 'oops' is not a number, so the column is read as text" in notes
+
+
+def test_one_unit_is_dropped_and_steps_in_several_are_categories(saved):
+    data, notes = train(saved(column_of(["1 day", "2.5 days", "30days", "4"])))
+    assert data.X.a.tolist() == [1, 2.5, 30, 4]
+    assert "read without its unit" in notes
+    assert train(saved(column_of(["6 months", "1 year"] * 2)))[0].columns[0].kind == "category"
+
+
+@pytest.mark.parametrize(
+    ("cells", "categories"), [("Y N y Y", ("N", "Y")), ("O'Neil O\u2019Neil O'Neil x", ("O'Neil", "x"))]
+)
+def test_slips_of_typing_make_no_new_category(saved, cells, categories):
+    assert train(saved(column_of(cells.split())))[0].columns[0].categories == categories
+
+
+@pytest.mark.parametrize("spell", ["note {}".format, "Monday 3 March {}".format])
+def test_a_long_column_of_text_or_dates_is_left_out(saved, spell):
+    rows = [["a", "b", "label"], *([spell(1000 + i), 0.5, i % 2] for i in range(3000))]
+    assert list(train(saved(as_csv(rows)))[0].X) == ["b"]
+
+
+def test_a_stray_quotation_mark_is_reported(saved):
+    _, notes = train(saved('a,b,label\n1,x,0\n2,"x,1\n3,x,0\n4,"x,1\n5,"two,\nlines",1\n'))
+    assert notes == "A cell in row 3 seems to hold the next rows too; check its quotation marks."
+
+
+def test_a_date_in_arff_is_left_out(saved):
+    header = "@relation r\n@attribute 'a day' date yyyy-MM-dd\n@attribute date real\n@attribute label {x,y}\n"
+    data, _ = train(saved(f"{header}@data\n2024-01-01,1,x\n2024-01-02,2,y\n", "t.arff"))
+    assert [column.reason for column in data.columns] == ["dates or times", ""]
 
 
 def test_columns_are_typed_by_what_they_hold(saved):
@@ -253,6 +300,10 @@ def labelled(labels):
         ("label\nx\ny\n", "no column to predict"),
         (labelled(np.arange(200) % 20 / 8), "continuous"),
         (labelled(range(40)), "continuous"),
+        (labelled(np.arange(5000) / 8), "continuous .* group them into classes"),
+        (labelled(f"c{i}" for i in range(5000)), "5,000 classes"),
+        (labelled(f"c{i}" for i in range(40)), "looks like identifiers"),
+        (column_of([f"{i} cm" for i in range(20)] + ["5 mm"]), "row 22: '5 mm' has another unit than '0 cm'"),
         (labelled(f"c{i % (MAX_CLASSES + 1)}" for i in range(1000)), f"the limit is {MAX_CLASSES}"),
         ("a," * MAX_COLUMNS + "label\n", "the limit is"),
     ],
@@ -272,7 +323,7 @@ def test_a_damaged_file_is_named(saved, name):
 def test_written_text_stays_text(tmp_path):
     frame = pd.DataFrame({"=name": ["=1+1", "@SUM(A1)", "+", "-1,5", "007", "a\nb"], "n": "1.5"})
     for suffix in ("csv", "xlsx", "parquet"):
-        write_table(frame, tmp_path / f"out.{suffix}")
+        write_table(Sheet(frame[["=name"]]), frame[["n"]], tmp_path / f"out.{suffix}")
     written = pd.read_csv(tmp_path / "out.csv", dtype=str)
     assert written["'=name"].tolist() == ["'=1+1", "'@SUM(A1)", "+", "-1,5", "007", "a\nb"]
     sheet = openpyxl.load_workbook(tmp_path / "out.xlsx").active
@@ -281,3 +332,43 @@ def test_written_text_stays_text(tmp_path):
     ]
     assert sheet["B2"].value == 1.5
     assert_frame_equal(pd.read_parquet(tmp_path / "out.parquet"), frame)
+
+
+@settings(derandomize=True, max_examples=150, deadline=None)
+@given(
+    st.sampled_from(["a,b", ",b", "title\n\na,b", '"a\nz",b']),
+    st.lists(
+        st.lists(
+            st.sampled_from(
+                [
+                    "1.50",
+                    "-2e3",
+                    "",
+                    "a",
+                    "b",
+                    '"x,y"',
+                    '"x\ny"',
+                    '5"',
+                    " 7",
+                    "=A1",
+                    '"-A1"',
+                    "-1+A1",
+                    '""=A1',
+                ]
+            ),
+            max_size=2,
+        ).map(",".join),
+        max_size=3,
+    ),
+)
+def test_copied_lines_equal_rows_that_are_written_cell_by_cell(tmp_path_factory, header, lines):
+    source, out = (tmp_path_factory.getbasetemp() / name for name in ("source.csv", "out.csv"))
+    source.write_text("\n".join([header, ",1.50", *lines]))
+    written = []
+    for options in ({}, {"as_text": [], "with_lines": True}):
+        sheet = read_sheet(source, ["b"], **options)
+        write_table(sheet, pd.DataFrame({"row": sheet.cells.index}, sheet.cells.index), out)
+        written.append(list(csv.reader(io.StringIO(out.read_text()))))
+    assert written[0] == written[1]
+    assert not any(cell.startswith(("=", "-A", "-1+")) for row in written[1] for cell in row)
+    assert lines or header == ",b" or sheet.lines == [",1.50"]

@@ -47,6 +47,12 @@ def make_parser() -> argparse.ArgumentParser:
     fit.add_argument("--out", type=Path, metavar="MODEL", help="save the model to this JSON file")
     fit.add_argument("--plots", type=Path, metavar="FOLDER", help="write plots to this folder")
     fit.add_argument(
+        "--start-from",
+        type=Path,
+        metavar="CHECKPOINT",
+        help="begin with the population of an earlier --checkpoint: its folder, or a file in it",
+    )
+    fit.add_argument(
         "--folds",
         type=_checked(int, lambda value: value == 0 or value > 1, "0, or at least 2"),
         metavar="K",
@@ -119,5 +125,13 @@ def _add_training(parser: argparse.ArgumentParser) -> None:
     add("--stall", type=_count(1), metavar="N", help="stop a run after N generations without improvement")
     add("--class-weight", choices=["balanced"], help="make rare classes count as much as common ones")
     add("--checkpoint", type=Path, metavar="FOLDER", help="save progress here, and resume from it")
+    add(
+        "--hook",
+        action="append",
+        default=[],
+        type=_checked(str, lambda name: ":" in name, "MODULE:FUNCTION"),
+        metavar="MODULE:FUNCTION",
+        help="call function(gen, population, logbook) after each generation; True stops the run",
+    )
     add("--n-jobs", "--jobs", type=jobs, default=1, metavar="N", help="cores to use, -1 for all (default: 1)")
     add("--progress", action=argparse.BooleanOptionalAction, help="show progress (default: on a terminal)")

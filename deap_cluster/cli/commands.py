@@ -20,25 +20,26 @@ from ..files import atomic_path
 from ..parallel import workers
 from ..tables.inputs import Training, model_rows, training_rows
 from ..tables.sheets import read_sheet
-from ..tables.writing import write_table
+from ..tables.writing import output_format, write_table
 from . import report, scoring
-from .arguments import FORMATS, METHODS
-
-_SETTINGS = ("max_size", "population_size", "generations", "stall", "class_weight", "checkpoint")
+from .arguments import FORMATS
+from .search import make_estimator
 
 
 def fit(options: Namespace) -> None:
     _check_output(options.out, options.table)
     if options.plots and options.plots.exists() and not options.plots.is_dir():
         raise ValueError(f"--plots must name a folder, but {options.plots} is a file")
-    estimator = _estimator(options).set_params(n_jobs=options.n_jobs, verbose=_shows_progress(options))
+    estimator = make_estimator(options).set_params(n_jobs=options.n_jobs, verbose=_shows_progress(options))
     data, result = _read_training(options)
     if options.folds is None:
         tests = scoring.default_tests(data.y, options.seed)
     else:
         tests = scoring.deal_folds(data.y, options.folds, options.seed)
-    fit_once = options.folds is None and len(data.y) >= scoring.REFIT_BELOW
+    fit_once = options.folds is None and len(data.y) >= scoring.REFIT_BELOW and not options.start_from
     folds = [] if fit_once else tests
+    if options.start_from and folds:
+        result["notes"].append("The score is of fresh runs, as the given population may have seen any row.")
     deadline = options.max_time and time.time() + options.max_time
     result |= {"score": None, "interrupted": False, "files": []}
 
@@ -52,10 +53,10 @@ def fit(options: Namespace) -> None:
         result["interrupted"] = True
     model = estimator.model_
     result |= {"formula": str(model), "size": model.size}
-    if options.out:
-        model.save(options.out)
-        result["files"].append(str(options.out))
     try:
+        if options.out:
+            model.save(options.out)
+            result["files"].append(str(options.out))
         if result["interrupted"]:
             raise KeyboardInterrupt
         estimator.set_params(verbose=False)
@@ -71,7 +72,7 @@ def fit(options: Namespace) -> None:
 
 
 def evaluate(options: Namespace) -> None:
-    estimator = _estimator(options)
+    estimator = make_estimator(options)
     data, result = _read_training(options)
     tests = scoring.deal_folds(data.y, options.folds, options.seed)
     with workers(options.n_jobs, options.scheduler) as slots:
@@ -87,10 +88,19 @@ def evaluate(options: Namespace) -> None:
 
 def predict(options: Namespace) -> None:
     _check_output(options.out, options.table, options.model)
+    to_csv = not options.json and output_format(options.out) == "csv"
     model = deap_cluster.load(options.model)
     used = [model.columns[place] for place in model.used_columns]
     names = [column.name for column in used or model.columns]
-    sheet = read_sheet(options.table, names, sheet=options.sheet, encoding=options.encoding)
+    categories = [column.name for column in used if column.kind == "category"]
+    sheet = read_sheet(
+        options.table,
+        names,
+        sheet=options.sheet,
+        encoding=options.encoding,
+        as_text=categories if (to_csv or options.json) and options.decimal != "," else None,
+        with_lines=to_csv,
+    )
     rows = model_rows(sheet, used, options.decimal)
     labels, probabilities = model.predict(rows), model.predict_proba(rows)
     for note in sheet.notes:
@@ -104,7 +114,7 @@ def predict(options: Namespace) -> None:
     }
     while not added.keys().isdisjoint(sheet.cells.columns):
         added = {f"new_{name}": values for name, values in added.items()}
-    write_table(pd.concat([sheet.cells, pd.DataFrame(added, sheet.cells.index)], axis=1), options.out)
+    write_table(sheet, pd.DataFrame(added, sheet.cells.index), options.out)
 
 
 def export(options: Namespace) -> None:
@@ -143,13 +153,6 @@ def _check_output(out: Path | None, *inputs: str | Path) -> None:
         raise ValueError(f"cannot write {out}: it is not an ordinary file")
     if not os.access(folder := out.resolve().parent, os.W_OK):
         raise ValueError(f"cannot write {out}: the folder {folder} does not exist or is read-only")
-
-
-def _estimator(options: Namespace) -> Any:
-    if options.max_size is not None and options.method != "formula":
-        raise ValueError("--max-size works only with --method formula")
-    given = {name: value for name in _SETTINGS if (value := getattr(options, name)) is not None}
-    return getattr(deap_cluster, METHODS[options.method])(random_state=options.seed, **given)
 
 
 def _read_training(options: Namespace) -> tuple[Training, dict[str, Any]]:

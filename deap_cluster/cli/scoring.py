@@ -1,11 +1,12 @@
 """Held-out scores, beside those of always naming the most common class."""
 
+import sys
 import time
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import clone
 
 from ..tables.inputs import Training
 
@@ -47,7 +48,8 @@ def fit_rows(estimator: Any, data: Training, rows: Any, deadline: float | None, 
     if deadline is not None:
         estimator.set_params(max_time=max((deadline - time.time()) / fits_left, SHORTEST_FIT))
     weights = None if data.weights is None else data.weights[rows]
-    return estimator.fit(data.X.iloc[rows], data.y[rows], sample_weight=weights)
+    with redirect_stdout(sys.stderr):  # what a hook prints is no part of the report
+        return estimator.fit(data.X.iloc[rows], data.y[rows], sample_weight=weights)
 
 
 def other_rows(data: Training, test: np.ndarray) -> np.ndarray:
@@ -66,10 +68,15 @@ def outcome_of(model: Any, data: Training, test: np.ndarray) -> Outcome:
 def run_fold(
     estimator: Any, data: Training, test: np.ndarray, deadline: float | None, fits_left: int
 ) -> Outcome:
+    from sklearn.base import clone  # half a second that `predict` and `export` need not wait
+
     train = other_rows(data, test)
     if (data.y[train] == data.y[train[0]]).all():  # the fold took the only row of the other class
         return outcome_of(None, data, test)
-    return outcome_of(fit_rows(clone(estimator), data, train, deadline, fits_left).model_, data, test)
+    folder = estimator.checkpoint and estimator.checkpoint / "folds"  # apart from the kept model's
+    # A given population may have seen the test rows.
+    fresh = clone(estimator).set_params(initial_population=None, checkpoint=folder)
+    return outcome_of(fit_rows(fresh, data, train, deadline, fits_left).model_, data, test)
 
 
 def summarise(data: Training, outcomes: Sequence[Outcome]) -> dict[str, Any]:

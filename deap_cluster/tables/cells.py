@@ -12,13 +12,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..model.columns import category_text
+from ..model.columns import FEW_VALUES, category_text
 from .sheets import PLAIN_NUMBER, Sheet, clean, fold, listing
 
 MISSING = {"", "?", "n/a", "nan", "#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
 MISSING_NUMBER = MISSING | {"na", "n.a.", "none", "null", "missing", "-", "--", "\u2013", "\u2014", "."}
+_ANSWERS = ({"y", "n"}, {"t", "f"}, {"m", "f"})
 _WORDS = {"true": 1.0, "false": 0.0, "inf": math.inf, "infinity": math.inf, "∞": math.inf}
 _DECORATED = re.compile(r"([-+(]?) ?[$€£¥₹]? ?(-?)(.+?) ?([%$€£¥₹]?) ?([-)]?)")
+_WITH_UNIT = re.compile(
+    r"(.*\d) ?((?<= )[ghlmst]|(?<= )m[23]|[μmck]m[23]?|[μmk]g|[μmcd]l|ms|sec|min|ft|lbs?|oz|mph|km/h|m/s"
+    r"|mmhg|bpm|kcal|kwh?|°[cf]?|m(?:g|mol)/d?l"
+    r"|(?:second|minute|hour|day|week|month|year)s?|yrs?|usd|eur|gbp|chf)"
+)
 _DIGITS = {
     mark: re.compile(
         rf"(\d+|[1-9]\d{{0,2}}(?:[{group} '\u2019]\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}}|(?=[{mark}]\d))"
@@ -31,11 +37,18 @@ _CLEAR_FRACTION = re.compile(r"\.(?![0-9]{3}$)|^-?0\.", re.MULTILINE)
 Readings = dict[str, float]
 
 
+def _text_and_unit(cell: Any) -> tuple[str, str]:
+    text = unicodedata.normalize("NFKC", clean(cell)).lower()
+    if parts := _WITH_UNIT.fullmatch(text):
+        return parts[1], parts[2].removesuffix("s") if len(parts[2]) > 2 else parts[2]
+    return text, ""
+
+
 def readings(cell: Any) -> Readings:
     """The number that a cell is under each decimal mark that can read it. Words have none."""
     if isinstance(cell, Number | np.bool_):
         return dict.fromkeys(".,", float(cell))  # type: ignore[arg-type]
-    text = unicodedata.normalize("NFKC", clean(cell)).lower()
+    text, _ = _text_and_unit(cell)
     if text in MISSING_NUMBER:
         return dict.fromkeys(".,", math.nan)
     if not (parts := _DECORATED.fullmatch(text.replace("−", "-").replace("\u2013", "-"))):
@@ -99,11 +112,33 @@ class Cells:
     def readings(self) -> list[Readings]:
         return [readings(cell) for cell in self.distinct]
 
+    @cached_property
+    def units(self) -> dict[str, list[int]]:
+        """The positions of the numbers that are written with each unit, such as 5 cm."""
+        units = defaultdict(list)
+        for position, (cell, found) in enumerate(zip(self.distinct, self.readings, strict=True)):
+            if (
+                found
+                and isinstance(cell, str)
+                and not cell[-2:].isdigit()
+                and (unit := _text_and_unit(cell)[1])
+            ):
+                units[unit].append(position)
+        return units
+
     def row_of(self, position: int) -> int:
         return int(self.values.index[(self.codes == position).argmax()])
 
     def numbers(self, decimal: str | None) -> np.ndarray:
         """Each row's number. A word is a missing cell, and is noted."""
+        if len(self.units) > 1:
+            first, second, *_ = (positions[0] for positions in self.units.values())
+            raise ValueError(
+                f"column {self.name!r}, row {self.row_of(second)}: {self.distinct[second]!r} has another "
+                f"unit than {self.distinct[first]!r}; convert them to one"
+            )
+        for positions in self.units.values():
+            self.note(positions, "read without its unit")
         mark = decimal or _shown_mark(self.readings)
         numbers, words = [], []
         for position, found in enumerate(self.readings):
@@ -155,9 +190,10 @@ class Cells:
 
     def _usual_spellings(self, texts: Sequence[str | None]) -> dict[str, str]:
         groups: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        is_answer = len(texts) <= FEW_VALUES and {text.lower() for text in texts if text} in _ANSWERS
         for text, count in zip(texts, self.counts, strict=True):
-            # In short codes, such as the genotypes Aa and aa, case is the meaning.
-            if text is not None and (len(text) > 2 or text.lower() == "no"):
+            # In other short codes, such as the genotypes Aa and aa, case is the meaning.
+            if text is not None and (len(text) > 2 or is_answer or text.lower() in ("no", "ok")):
                 groups[fold(text)][text] += count
         return {
             text: group.most_common(1)[0][0]
@@ -171,4 +207,5 @@ class Cells:
             cells = listing([str(self.distinct[position])[:40] for position in positions], 3)
             count, first = self.counts[positions].sum(), self.row_of(positions[0])
             where = f"row {first}" if count == 1 else f"{count:,} rows from row {first} on"
-            self.sheet.notes.append(f"Column {self.name!r}, {where}: {cells} is {what}.")
+            verb = "is" if len(positions) == 1 else "are each"
+            self.sheet.notes.append(f"Column {self.name!r}, {where}: {cells} {verb} {what}.")

@@ -14,6 +14,7 @@ from .sheets import Sheet, clean, fold, listing
 
 _TOTAL = re.compile(r"((grand|sub) ?)?(totals?|sum|summe|gesamt|totale|totaal|average|mean):?")
 _DATE_NAME = re.compile(r"(^|[\W_])(?i:date|datum)([\W_]|$)|[a-z]Date$")
+_SAMPLE = 1000  # cells that stand for a column
 _SERIAL_DAYS = (10_000, 80_000)  # 1927 to 2119, as spreadsheets count
 
 
@@ -49,7 +50,11 @@ def training_rows(
 
     for row, what in _extra_rows(sheet).items():
         _drop(sheet, sheet.cells.index == row, f"as it holds {what}")
-    _drop(sheet, Cells(_unnoted(sheet), target).categories().isna(), f"without a label in {target!r}")
+    labels = Cells(_unnoted(sheet), target)
+    if len(labels.distinct) > 20 * MAX_CLASSES:  # too many to be spellings, and slow to tidy
+        _check_classes(target, labels.distinct, len(sheet.cells), trusted=target in categories)
+    _drop(sheet, labels.categories().isna(), f"without a label in {target!r}")
+    _drop(sheet, _footnotes(sheet, target), f"with only a remark in {target!r}")
     if weight:
         _drop(sheet, _weights(_unnoted(sheet), weight, decimal) == 0, "with a weight of 0")
     y = _labels(sheet, target, trusted=target in categories)
@@ -128,8 +133,24 @@ def _extra_rows(sheet: Sheet) -> dict[int, str]:
     return found
 
 
+def _footnotes(sheet: Sheet, target: str) -> np.ndarray:
+    """The last rows, if they hold nothing but a label that no row above them has."""
+    labels, end = sheet.cells[target], len(sheet.cells)
+    while (
+        sheet.cells.shape[1] > 2
+        and end > max(len(labels) - FEW_VALUES, 1)
+        and sheet.cells.iloc[end - 1].count() == 1
+    ):
+        end -= 1
+    return np.r_[np.zeros(end, bool), ~labels.iloc[end:].isin(labels.iloc[:end].unique())]
+
+
 def _is_number(cell: Any) -> bool:
     return any(number == number for number in readings(cell).values())
+
+
+def _number_share(cells: Sequence[Any]) -> float:
+    return float(np.mean([_is_number(cell) for cell in cells[:: len(cells) // _SAMPLE + 1]]))
 
 
 def _numbers(sheet: Sheet, name: str, decimal: str | None) -> np.ndarray:
@@ -152,14 +173,19 @@ def _by_appearance(sheet: Sheet, name: str, decimal: str | None) -> pd.Series:
         return sheet.cells[name].reset_index(drop=True)
     if (numbers := plain_numbers(sheet.cells[name], decimal)) is None:
         cells = Cells(sheet, name)
+        if len(cells.distinct) > max(_SAMPLE, cells.counts.sum() / 2) and _number_share(cells.distinct) < 0.1:
+            return cells.values.reset_index(drop=True)  # will be left out, so needs no tidying
         is_word = np.array([not found for found in cells.readings], bool)
         is_number = np.array([any(n == n for n in found.values()) for found in cells.readings], bool)
         written = is_word | is_number
         if not is_number.any():  # not yet the category dtype, as the text may be dates
             return pd.Series(cells.categories()).astype(object)
-        if are_codes(cells.distinct, cells.counts) or not mostly_numbers(
-            is_number[written], cells.counts[written]
-        ):
+        are_steps = len(cells.units) > 1 and len(cells.distinct) <= FEW_VALUES  # 6 months, 1 year
+        is_measure = mostly_numbers(is_number[written], cells.counts[written])
+        if are_steps or are_codes(cells.distinct, cells.counts) or not is_measure:
+            if cells.counts[is_number].sum() > cells.counts[is_word].sum():
+                why = "not a number, so the column is read as text (see --number)"
+                cells.note(is_word.nonzero()[0].tolist(), why)
             return pd.Series(cells.categories())
         numbers = cells.numbers(decimal)
     present = _finite(sheet, name, numbers)[~np.isnan(numbers)]
@@ -183,19 +209,24 @@ def _weights(sheet: Sheet, name: str, decimal: str | None) -> np.ndarray:
 def _labels(sheet: Sheet, target: str, trusted: bool) -> np.ndarray:
     labels = Cells(sheet, target).categories()
     classes = [clean(label) for label in labels.categories]
+    _check_classes(target, classes, len(labels), trusted)
+    whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,14}", label) for label in classes)
+    return (np.array(list(map(int, classes))) if whole else np.array(classes, object))[labels.codes]
+
+
+def _check_classes(target: str, classes: Sequence[Any], rows: int, trusted: bool) -> None:
     if len(classes) < 2:
         raise ValueError(f"the target {target!r} has only one class, {classes[0]!r}; at least 2 are needed")
-    numbers = [number for label in classes for number in list(readings(label).values())[:1]]
-    is_numeric = len(numbers) >= 0.9 * len(classes)
-    crowded = len(classes) > min(len(labels) / (5 if is_numeric else 2), 50 if is_numeric else MAX_CLASSES)
     if not trusted and len(classes) > FEW_VALUES:
         advice = f"if they really are classes, give --category {target!r}"
-        found = f"{len(classes):,} different values in {len(labels):,} rows"
-        if is_numeric and (crowded or any(number % 1 > 0 for number in numbers)):
-            raise ValueError(f"the target {target!r} looks continuous ({found}); group them, or {advice}")
-        if crowded and len(classes) <= MAX_CLASSES:
+        found = f"{len(classes):,} different values in {rows:,} rows"
+        if _number_share(classes) >= 0.9 and (
+            len(classes) > min(rows / 5, 50)
+            or any(min(readings(c).values(), default=0) % 1 > 0 for c in classes)
+        ):
+            advice = f", or {advice}" if len(classes) <= MAX_CLASSES else " into classes"
+            raise ValueError(f"the target {target!r} looks continuous ({found}); group them{advice}")
+        if rows / 2 < len(classes) <= MAX_CLASSES:
             raise ValueError(f"the target {target!r} looks like identifiers ({found}); {advice}")
     if len(classes) > MAX_CLASSES:
         raise ValueError(f"the target {target!r} has {len(classes):,} classes; the limit is {MAX_CLASSES}")
-    whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,14}", label) for label in classes)
-    return (np.array(list(map(int, classes))) if whole else np.array(classes, object))[labels.codes]

@@ -6,7 +6,7 @@ import re
 import sys
 import unicodedata
 import warnings
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -25,17 +25,25 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
 NEEDS_PARQUET = "Parquet needs pyarrow; run: pip install 'deap-cluster[parquet]'"
 PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+_HARMLESS_CELL = r'(?>[^-+=@\s,"][^,]*+|-[0-9][0-9.]*+(?:[eE][-+]?[0-9]++)?|"(?![-+=@\s])[^"]*+"|)'
+_ENCODINGS: dict[str, Any] = {"encoding_era": chardet.EncodingEra.MODERN_WEB, "prefer_superset": True}
+_STRAIGHT = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--")  # undoes autocorrection
+_ARFF_DATE = re.compile(r"""^(\s*@attribute\s+('.*?'|".*?"|\S+)\s+)date\b.*""", re.IGNORECASE)
 
 Rows = Sequence[Sequence[Any]]
 
 
 @dataclass
 class Sheet:
-    """A table's cells, indexed by row number in the file, and what a reader should know about them."""
+    """A table's cells, indexed by row number in the file, and what a reader should know about them.
+
+    `lines` has each row as the file wrote it, if they were asked for and can all be copied to a CSV output.
+    """
 
     cells: pd.DataFrame
     separator: str = ""
     notes: list[str] = field(default_factory=list)
+    lines: list[str] | None = None
 
     def find(self, name: str) -> str:
         """The column that a user means by `name`, in whatever case it was typed."""
@@ -60,7 +68,7 @@ def clean(cell: Any) -> str:
 
 def fold(cell: Any) -> str:
     """What spellings of one name or value have in common."""
-    text = " ".join(unicodedata.normalize("NFKC", clean(cell)).casefold().split())
+    text = " ".join(unicodedata.normalize("NFKC", clean(cell)).casefold().translate(_STRAIGHT).split())
     return category_text(float(text)) if "." in text and PLAIN_NUMBER.fullmatch(text) else text.rstrip(".")
 
 
@@ -71,10 +79,12 @@ def read_sheet(
     sheet: str | None = None,
     encoding: str | None = None,
     as_text: Collection[str] | None = None,
+    with_lines: bool = False,
 ) -> Sheet:
     """Read the table whose header has the `expected` names. The path "-" is standard input.
 
     If `as_text` is given, the plain numbers in a text file's other columns are parsed at once, saving memory.
+    `with_lines` allows that only where `Sheet.lines` can keep the rows as written.
     """
     data = sys.stdin.buffer.read() if str(path) == "-" else Path(path).read_bytes()
     suffix = Path(path).suffix.lower()
@@ -89,14 +99,17 @@ def read_sheet(
         elif suffix in PARQUET:
             table = _read_parquet(data)
         else:
-            encoding = encoding or chardet.detect(data, max_bytes=len(data), prefer_superset=True)["encoding"]
+            encoding = encoding or chardet.detect(data, max_bytes=len(data), **_ENCODINGS)["encoding"]
             if encoding is None:
                 raise ValueError("it is not text; tables can be CSV, TSV, Excel, Parquet or ARFF files")
 
             def text() -> io.TextIOWrapper:
                 return io.TextIOWrapper(io.BytesIO(data), encoding)
 
-            table = _read_arff(text()) if suffix == ".arff" else _read_delimited(text, wanted, as_text)
+            if suffix == ".arff":
+                table = _read_arff(text())
+            else:
+                table = _read_delimited(text, wanted, as_text, with_lines)
             if not data.isascii() and not encoding.lower().startswith("utf"):
                 table.notes.append(f"Read the text as {encoding}; if letters look wrong, give --encoding.")
     except UnicodeError as error:
@@ -109,41 +122,51 @@ def read_sheet(
 
 
 def _filled(row: Sequence[Any]) -> int:
-    return sum(bool(clean(cell)) for cell in row)
+    return sum(map(bool, map(str.strip, map(str, row))))
+
+
+def _head(rows: Iterable[Sequence[Any]]) -> Rows:
+    """The rows that may hold the header. A table that is too wide is refused at its first such row."""
+    head = []
+    for row in islice(rows, HEAD_ROWS):
+        if len(row) > MAX_COLUMNS:
+            raise ValueError(f"it has {len(row):,} columns; the limit is {MAX_COLUMNS:,}")
+        head.append(row)
+    return head
 
 
 def _find_header(head: Rows, wanted: set[str]) -> tuple[int, int]:
     """How many wanted names the header has, and its position. Titles and group names fill few cells."""
-    if (width := max(map(len, head), default=0)) > MAX_COLUMNS:
-        raise ValueError(f"it has {width:,} columns; the limit is {MAX_COLUMNS:,}")
     filled = [_filled(row) for row in head]
     half = max(filled, default=0) / 2
-    ranks = [
-        (len(wanted.intersection(map(fold, row))), count > half, -position)
-        for position, (row, count) in enumerate(zip(head, filled, strict=True))
-    ]
+    ranks = []
+    for position, (row, count) in enumerate(zip(head, filled, strict=True)):
+        ranks.append((len(wanted.intersection(map(fold, row))), count > half, -position))
+        if ranks[-1][:2] == (len(wanted), True):
+            break
     matches, _, position = max(ranks, default=(0, False, 0))
     return matches, -position
 
 
 def _read_delimited(
-    text: Callable[[], io.TextIOWrapper], wanted: set[str], as_text: Collection[str] | None
+    text: Callable[[], io.TextIOWrapper], wanted: set[str], as_text: Collection[str] | None, with_lines: bool
 ) -> Sheet:
     def attempt(separator: str) -> tuple[tuple[int, float], str, int, Rows]:
-        try:
-            head = list(islice(csv.reader(text(), delimiter=separator, skipinitialspace=True), HEAD_ROWS))
-        except csv.Error:  # under a wrong separator, a wide row is one field past the csv module's limit
-            head = []
+        head = _head(csv.reader(text(), delimiter=separator, skipinitialspace=True))
         matches, header = _find_header(head, wanted)
         widths = [len(row) for row in head[header:] if row] or [0]
         regular = widths.count(widths[0]) / len(widths) * min(widths[0], 2)
         return (matches, regular), separator, header, head
 
+    csv.field_size_limit(2**31 - 1)  # under a wrong separator, a whole row is one field
     _, separator, header, head = max(map(attempt, SEPARATORS), key=lambda tried: tried[0])
     if not any(map(_filled, head)):
-        raise ValueError(f"its first {HEAD_ROWS} rows are empty, or a quotation mark is never closed")
+        raise ValueError(f"its first {HEAD_ROWS} rows are empty")
     names, sample = head[header], head[header + 1 :]
     width = max(map(len, head[header:]))
+    lines = _copyable_lines(text(), header, len(names)) if with_lines and separator == "," else None
+    if with_lines and lines is None:
+        as_text = None
     types: dict[int, Any] = dict.fromkeys(range(width), object)
     if as_text is not None and separator != ";" and not any("," in cell for row in sample for cell in row):
         kept = {fold(name) for name in as_text}
@@ -170,7 +193,32 @@ def _read_delimited(
             f"row {too_long[0]} has more cells than the header's {len(names)}; "
             f"put quotes around any cell that holds {separator!r}"
         )
-    return _tidy(names, body.iloc[:, : len(names)], separator)
+    table = _tidy(names, body.iloc[:, : len(names)], separator)
+    if sum(1 for _ in text()) > header + 1 + len(body):
+        table.notes += _swallowed_rows(body, separator)
+    if lines is not None:
+        if table.cells.shape[1] < len(names):  # the lines have a column that the table has not
+            return _read_delimited(text, wanted, None, with_lines=False)
+        table.lines = [lines[row] for row in (table.cells.index - header - 2).tolist()]
+    return table
+
+
+def _swallowed_rows(body: pd.DataFrame, separator: str) -> list[str]:
+    """A note for each cell that a stray quotation mark seems to have stretched over the next rows."""
+    return [
+        f"A cell in row {row} seems to hold the next rows too; check its quotation marks."
+        for _, values in body.select_dtypes(exclude="number").items()
+        for row, cell in values.items()
+        if isinstance(cell, str) and 0 < cell.count("\n") * (body.shape[1] - 1) == cell.count(separator)
+    ][:5]
+
+
+def _copyable_lines(text: io.TextIOWrapper, header: int, width: int) -> list[str] | None:
+    """The lines under the header, if each is a whole row in which a spreadsheet would run nothing."""
+    next(islice(csv.reader(text, skipinitialspace=True), header, None))
+    is_copyable = re.compile(rf"{_HARMLESS_CELL}(?:,{_HARMLESS_CELL}){{{width - 1}}}+").fullmatch
+    lines = [line.removesuffix("\n") for line in text]
+    return lines if width > 1 and all(map(is_copyable, filter(None, lines))) else None
 
 
 def _read_workbook(data: bytes, wanted: set[str], name: str | None) -> Sheet:
@@ -229,8 +277,10 @@ def _read_parquet(data: bytes) -> Sheet:
 
 
 def _read_arff(text: io.TextIOWrapper) -> Sheet:
-    content = arff.load(text)
-    frame = pd.DataFrame(content["data"], columns=[name for name, _ in content["attributes"]])
+    lines = (_ARFF_DATE.sub(r"\1string", line) for line in text)  # the library has no date type
+    content = arff.load(lines, return_type=arff.DENSE_GEN)
+    (names,) = _head([[name for name, _ in content["attributes"]]])
+    frame = pd.DataFrame(content["data"], columns=names)
     nominal = [name for name, kind in content["attributes"] if isinstance(kind, list)]
     return _numbered(frame.astype(dict.fromkeys(nominal, "category")))
 

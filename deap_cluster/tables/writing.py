@@ -1,55 +1,86 @@
 """Writes a table so that a spreadsheet shows its text as text and runs none of it."""
 
+import csv
 import re
 import sys
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
+import numpy as np
 import pandas as pd
 import xlsxwriter
 
 from ..files import atomic_path
 from .cells import readings
-from .sheets import NEEDS_PARQUET, PARQUET, PLAIN_NUMBER, WORKBOOKS
+from .sheets import NEEDS_PARQUET, PARQUET, PLAIN_NUMBER, WORKBOOKS, Sheet
 
 EXCEL_SHAPE = (1_048_575, 16_384)
 EXCEL_TEXT = 32_767
 _FORMULA = re.compile(r"\s*[-+=@].*[\w(]", re.DOTALL)
+_SIGNED_TEXT = re.compile(r"\0\s*+[-+=@](?!(?<=-)[0-9]++[.,]?+[0-9]*+(?:[eE][-+]?[0-9]++)?\0)")
+_BLOCK_ROWS = 10_000
 
 
-def write_table(frame: pd.DataFrame, path: str | Path | None) -> None:
-    """Write in the format that the suffix names, or as CSV to standard output."""
-    if path is None:
-        _escaped(frame).to_csv(sys.stdout, index=False, lineterminator="\n")
-        return
-    suffix = Path(path).suffix.lower()
-    if suffix in (*WORKBOOKS, ".arff") and suffix != ".xlsx":
+def output_format(path: str | Path | None) -> str:
+    """The format that a path's suffix names: csv, tsv, xlsx or parquet."""
+    suffix = Path(path or "").suffix.lower()
+    if suffix in (".tsv", ".xlsx"):
+        return suffix[1:]
+    if suffix in (*WORKBOOKS, ".arff", ".json", ".gz", ".zip"):
         raise ValueError(f"cannot write {suffix} files; use .csv, .tsv, .xlsx or .parquet")
+    return "parquet" if suffix in PARQUET else "csv"
+
+
+def write_table(sheet: Sheet, added: pd.DataFrame, path: str | Path | None) -> None:
+    """Write the sheet's columns and then the `added` ones, to a file or as CSV to standard output."""
+    frame, form = pd.concat([sheet.cells, added], axis=1), output_format(path)
+
+    def write_text(file: TextIO) -> None:
+        writer = csv.writer(file, delimiter="\t" if form == "tsv" else ",", lineterminator="\n")
+        writer.writerow(map(_escape, frame.columns))
+        if form == "tsv" or sheet.lines is None:
+            writer.writerows(_rows(frame))
+            return
+        # Copying a line is several times quicker than taking it apart and putting it together.
+        for line, cells in zip(sheet.lines, _rows(added), strict=True):
+            file.write(line + ",")
+            writer.writerow(cells)
+
+    if path is None:
+        write_text(sys.stdout)
+        return
     with atomic_path(path) as temporary:
-        if suffix == ".xlsx":
+        if form == "xlsx":
             _write_workbook(frame, temporary)
-        elif suffix in PARQUET:
+        elif form == "parquet":
             _write_parquet(frame, temporary)
         else:
-            _escaped(frame).to_csv(temporary, sep="\t" if suffix == ".tsv" else ",", index=False)
+            with temporary.open("w", encoding="utf-8", newline="") as file:
+                write_text(file)
+
+
+def _rows(frame: pd.DataFrame) -> Iterator[tuple[Any, ...]]:
+    for start in range(0, len(frame), _BLOCK_ROWS):
+        block = frame.iloc[start : start + _BLOCK_ROWS]
+        yield from zip(*(_texts(values) for _, values in block.items()), strict=True)
+
+
+def _texts(values: pd.Series) -> list[Any]:
+    """A column's cells for the CSV writer."""
+    if values.dtype.kind in "mM" or values.dtype == np.float32:  # as objects, these gain a midnight or digits
+        values = values.astype("string")
+    cells = values.astype(object).to_numpy(na_value="").tolist()
+    if values.dtype.kind != "O":
+        return cells
+    # One search of the whole column is many times quicker than one for each cell.
+    joined = "\0".join(map(str, ["", *cells, ""]))
+    is_harmless = joined.count("\0") == len(cells) + 1 and not _SIGNED_TEXT.search(joined)
+    return cells if is_harmless else list(map(_escape, cells))
 
 
 def _escape(cell: Any) -> Any:
-    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) and not _is_number(cell) else cell
-
-
-def _is_number(text: str) -> bool:
-    return bool(PLAIN_NUMBER.fullmatch(text.replace(",", ".")) or readings(text))
-
-
-def _escaped(frame: pd.DataFrame) -> pd.DataFrame:
-    columns = [
-        pd.Series([_escape(cell) for cell in values.to_numpy(object)], values.index, object)
-        if values.dtype.kind in "OU"
-        else values
-        for _, values in frame.items()
-    ]
-    return pd.concat(columns, axis=1).set_axis([_escape(name) for name in frame.columns], axis=1)
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) and not readings(cell) else cell
 
 
 def _write_parquet(frame: pd.DataFrame, path: Path) -> None:
