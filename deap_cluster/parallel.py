@@ -2,11 +2,37 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 from joblib import ParallelBackendBase, effective_n_jobs, parallel_config
 
+from .evolution.hooks import Hook
+
 CONNECT_SECONDS = 10
+_dask_task: ContextVar[Any] = ContextVar("dask_task", default=None)
+
+
+class StopWhenCancelled(Hook):
+    """Frees a Dask worker whose client has gone, as after Ctrl-C. Dask itself lets a task run to its end."""
+
+    def after_generation(self, run: Any) -> bool:
+        if (task := _dask_task.get()) is not None and task.state == "cancelled":
+            raise InterruptedError(
+                "the task was cancelled"
+            )  # returning True would mark a checkpoint as finished
+        return False
+
+
+def _run_on_worker(func: Any) -> Any:
+    from distributed import get_worker
+
+    worker = get_worker()
+    token = _dask_task.set(worker.state.tasks[worker.get_current_task()])
+    try:
+        return func()
+    finally:
+        _dask_task.reset(token)
 
 
 class _ClusterBackend(ParallelBackendBase):
@@ -26,7 +52,7 @@ class _ClusterBackend(ParallelBackendBase):
         return max(self.slots, 2)  # for 1, joblib would run the tasks in this process
 
     def submit(self, func: Any, callback: Any = None) -> Any:
-        future = self.client.submit(func, pure=False)
+        future = self.client.submit(_run_on_worker, func, pure=False)
         future.add_done_callback(callback)
         return future
 

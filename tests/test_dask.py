@@ -2,6 +2,8 @@ import os
 import signal
 import socket
 import sys
+import time
+from concurrent.futures import CancelledError
 
 import numpy as np
 import pytest
@@ -10,7 +12,7 @@ from sklearn.datasets import load_iris
 
 from deap_cluster import LGPClassifier, parallel
 from deap_cluster.cli import main
-from deap_cluster.parallel import workers
+from deap_cluster.parallel import StopWhenCancelled, workers
 
 distributed = pytest.importorskip("distributed")
 
@@ -57,6 +59,25 @@ def test_evaluate_reports_the_same_on_a_cluster_and_on_local_processes(scheduler
         assert main([*command, "--population-size", "30", "--generations", "3", *where]) == 0
         reports.append(capsys.readouterr().out)
     assert reports[0] == reports[1] == reports[2]
+
+
+def test_a_run_ends_when_its_client_has_gone(scheduler, tmp_path):
+    def fit():
+        hooks = [lambda *_: (tmp_path / "started").touch(), StopWhenCancelled()]
+        try:
+            LGPClassifier(population_size=10, generations=10**9, hooks=hooks).fit(*load_iris(return_X_y=True))
+        finally:
+            (tmp_path / "ended").touch()
+
+    def appears(name):
+        return any((tmp_path / name).exists() or time.sleep(0.05) for _ in range(2400))
+
+    with workers(scheduler=scheduler):
+        pending = Parallel(return_as="generator")([delayed(fit)()])
+        assert appears("started")
+    assert appears("ended")
+    with pytest.raises(CancelledError):
+        next(pending)
 
 
 def test_a_task_that_fails_raises_its_own_error(scheduler):

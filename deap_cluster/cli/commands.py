@@ -17,7 +17,7 @@ from tqdm import tqdm
 import deap_cluster
 
 from ..files import atomic_path
-from ..parallel import workers
+from ..parallel import StopWhenCancelled, workers
 from ..tables.inputs import Training, model_rows, training_rows
 from ..tables.sheets import read_sheet
 from ..tables.writing import output_format, write_table
@@ -73,6 +73,7 @@ def fit(options: Namespace) -> None:
 
 def evaluate(options: Namespace) -> None:
     estimator = make_estimator(options)
+    estimator.set_params(hooks=[*(estimator.hooks or ()), StopWhenCancelled()])
     data, result = _read_training(options)
     tests = scoring.deal_folds(data.y, options.folds, options.seed)
     with workers(options.n_jobs, options.scheduler) as slots:
