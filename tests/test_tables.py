@@ -188,6 +188,7 @@ def test_an_ambiguous_number_needs_evidence_or_the_option(saved):
         train(path)
     assert train(path, decimal=",")[0].X.a[0] == 1234
     assert train(saved("a;b;label\n1.234;0,5;x\n2;1;y\n"))[0].X.a[0] == 1234
+    assert train(saved("a,b,label\n" + "2,0.5,y\n" * 200 + '"1,234",1,x\n'))[0].X.a[200] == 1234
     assert train(saved("a,label\n1.234,x\n2,y\n"))[0].X.a[0] == 1.234
 
 

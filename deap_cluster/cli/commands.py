@@ -197,7 +197,7 @@ def _write_plots(folder: Path, estimator: Any, data: Training) -> list[str]:
 
     from .. import plot
 
-    drawn = {"convergence": plot.convergence(estimator.logbook_)}
+    drawn: dict[str, Any] = {"convergence": plot.convergence(estimator.logbook_)}
     if estimator.model_.terms:
         drawn["term-effects"] = plot.term_effects(estimator.model_, data.X)
     if hasattr(estimator, "front_"):

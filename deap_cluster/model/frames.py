@@ -24,7 +24,7 @@ def as_table(X: Any) -> Any:
         shape = X.shape
     else:
         if isinstance(X, np.ma.MaskedArray):
-            X = X.astype(np.float64 if X.dtype.kind in "biuf" else object).filled(np.nan)
+            X = np.ma.filled(X.astype(np.float64 if X.dtype.kind in "biuf" else object), np.nan)
         array = np.asarray(X)
         if array.dtype.kind in "SU":  # NumPy would spell the numbers and NaNs among a list's texts
             array = array.astype(str) if isinstance(X, np.ndarray) else np.array(X, object)
