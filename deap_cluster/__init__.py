@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from . import lgp, plot, punn
+    from . import formula, lgp, plot, punn
     from .estimators.formula import FormulaClassifier
     from .estimators.lgp import LGPClassifier
     from .estimators.novelty import LGPNoveltyDetector
@@ -19,6 +19,7 @@ __all__ = [
     "LGPNoveltyDetector",
     "Model",
     "PUNNClassifier",
+    "formula",
     "lgp",
     "load",
     "plot",

@@ -1,0 +1,13 @@
+"""A sum of evolved terms under one softmax head.
+
+>>> toolbox = formula.make_toolbox(X, y)
+>>> population, log = formula.evolve(toolbox.population(n=1), toolbox)
+>>> model = toolbox.compile(population[0])
+"""
+
+from .algorithm import evolve
+from .individual import Formula
+from .scoring import ScoreTest
+from .toolbox import make_toolbox
+
+__all__ = ["Formula", "ScoreTest", "evolve", "make_toolbox"]

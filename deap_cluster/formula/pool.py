@@ -1,0 +1,71 @@
+"""Terms with their standardised values on the training rows."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..jit import doubles_at, kernel, reordered
+from ..model.runner import Runner
+from ..model.terms import Term
+from ..model.training import TrainingData
+
+
+class Pool(NamedTuple):
+    """`values` are float32 with mean 0 and deviation 1, and `moments` the two that were taken out.
+
+    A term that does not vary has deviation 0 and values 0.
+    """
+
+    terms: list[Term]
+    values: np.ndarray
+    moments: np.ndarray
+
+    @classmethod
+    def of(cls, terms: Sequence[Term], data: TrainingData) -> "Pool":
+        raw = Runner(terms).values(data.cells) if terms else np.empty((0, len(data.cells)))
+        return cls(list(terms), *standardise(raw, data.weights))
+
+    def take(self, rows: np.ndarray) -> "Pool":
+        return Pool([self.terms[row] for row in rows.tolist()], self.values[rows], self.moments[rows])
+
+    def join(self, other: "Pool") -> "Pool":
+        values, moments = np.concatenate([self.values, other.values]), np.concatenate([self.moments, other.moments])
+        return Pool(self.terms + other.terms, values, moments)
+
+
+def standardise(raw: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    values, moments = np.empty(raw.shape, np.float32), np.empty((len(raw), 2))
+    _standardise(raw.ctypes.data, raw.strides[0], weights, values, moments)
+    return values, moments
+
+
+@reordered
+def _standardise_row(address: int, weights: np.ndarray, total: float, out: np.ndarray, moments: np.ndarray) -> None:
+    raw = doubles_at(address)
+    mean = squares = 0.0
+    for i in range(len(weights)):
+        mean += weights[i] * raw[i]
+    mean /= total
+    for i in range(len(weights)):
+        squares += weights[i] * (raw[i] - mean) ** 2
+    deviation = np.sqrt(squares / total)
+    factor = 1 / deviation if deviation > max(1e-11 * abs(mean), 1e-60) else 0.0
+    for i in range(len(weights)):
+        out[i] = (raw[i] - mean) * factor
+    moments[0], moments[1] = mean, deviation if factor else 0.0
+
+
+@reordered
+def _total(weights: np.ndarray) -> float:
+    total = 0.0
+    for i in range(len(weights)):
+        total += weights[i]
+    return total
+
+
+@kernel
+def _standardise(raw: int, row_bytes: int, weights: np.ndarray, values: np.ndarray, moments: np.ndarray) -> None:
+    total = _total(weights)
+    for row in range(len(values)):
+        _standardise_row(raw + row * row_bytes, weights, total, values[row], moments[row])

@@ -1,0 +1,63 @@
+"""What a toolbox's operators share: the table, the costs, and the way between genes and heads."""
+
+from copy import copy
+
+import numpy as np
+
+from ..evolution.operators import Evaluation
+from ..model.training import TrainingData
+from .columns import Columns
+from .costs import Costs
+from .head import Head
+from .individual import FormulaSpace, Progress, progress_of
+from .pool import Pool
+from .tuning import T
+
+
+class Problem:
+    """`room` is the size that terms and weights may take."""
+
+    def __init__(self, data: TrainingData, space: FormulaSpace, room: int) -> None:
+        self.data, self.space, self.room = data, space, room
+        self.columns = Columns(data)
+        self._costs = Costs(len(self.columns.features), float(data.weights.sum()))
+        self._prior_loss = Head.empty(data).loss
+        self._latest: tuple[bytes, Head] | None = None
+
+    def head_of(self, genes: np.ndarray) -> Head:
+        latest = self._latest
+        if latest is not None and latest[0] == genes.tobytes():
+            return latest[1]
+        terms, weights, biases = self.space.read(genes)
+        pool = Pool.of(terms, self.data)
+        varying = np.flatnonzero(pool.moments[:, 1])  # a formula from other rows may not fit these
+        return Head(self.data, pool.take(varying), weights[:, varying], biases)
+
+    def store(self, genes: np.ndarray, head: Head, progress: Progress) -> None:
+        self.space.write(genes, head.pool.terms, head.weights, head.biases, progress)
+        self._latest = genes.tobytes(), head
+
+    def costs_for(self, head: Head, progress: Progress) -> Costs:
+        costs = copy(self._costs)
+        costs.node_price, costs.strict = max(costs.node_price, progress.node_price), not progress.lenient
+        costs.scale = min(max(((self._prior_loss - head.loss) / 100), 0.2), T.gmax) ** -T.gamma
+        return costs
+
+    def open(self, genes: np.ndarray) -> tuple[Head, Costs]:
+        head = self.head_of(genes)
+        return head, self.costs_for(head, progress_of(genes))
+
+
+def validation_loss(head: Head, costs: Costs) -> float:
+    """An estimate of the mean log loss on new rows: the training loss plus the luck in each weight."""
+    return (head.loss + np.count_nonzero(head.weights)) / float(head.data.weights.sum())
+
+
+class FormulaEvaluation(Evaluation):
+    """Minus the estimated log loss on new rows."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+
+    def values(self, genes: np.ndarray) -> np.ndarray:
+        return np.array([[-validation_loss(*self.problem.open(each))] for each in genes])

@@ -1,0 +1,113 @@
+"""Proximal Newton steps, which refit the head and choose its weights at once."""
+
+import math
+
+import numpy as np
+
+from ..evolution.budget import in_chunks
+from ..model.head import _hessian
+from . import selection
+from .costs import Costs
+from .head import Head
+from .pool import Pool
+from .tuning import T
+
+_BLOCK = 2048  # rows; fixed, so that sums do not depend on the number of threads
+_SHARES = (1.0, 0.5, 0.2, 0.05, 0.01)
+
+
+class NewtonStep:
+    """A quadratic model of the loss in the biases, the head's weights, and the `wanted` (scores, terms) ones.
+
+    `wanted` covers the head's terms and then those of `extra`. One model serves one step.
+    """
+
+    def __init__(self, head: Head, costs: Costs, extra: Pool | None = None, wanted: np.ndarray | None = None) -> None:
+        self.head, self.costs = head, costs
+        self.pool = pool = head.pool if extra is None else head.pool.join(extra)
+        n_scores = len(head.biases)
+        weights = np.zeros((n_scores, len(pool.terms)))
+        weights[:, : head.weights.shape[1]] = head.weights
+        self.owners, self.terms = owners, terms = np.nonzero(weights if wanted is None else (weights != 0) | wanted)
+        self.start = np.concatenate([head.biases, weights[owners, terms]])
+        self.hessian, slopes = self._derivatives()
+        spreads = head.spreads(pool.values)[terms, owners]
+        lengths, prices = costs.of(pool.terms)
+        self.ridges = np.full(len(self.start), 1e-6)
+        self.ridges[n_scores:] = T.ridge + T.rn * spreads**2 / head.data.weights.sum()
+        # The last two keep the matrix positive despite float32 rounding and the softmax's free constant.
+        self.hessian.flat[:: len(self.start) + 1] += self.ridges + 1e-5 * self.hessian.diagonal() + 1e-4
+        self.table = np.zeros((selection.N_ROWS, len(self.start)))
+        self.table[selection.WEIGHT] = self.start
+        self.table[selection.SLOPE] = slopes - self.ridges * self.start
+        self.table[selection.KNEE] = 1
+        own = self.table[:, n_scores:]
+        own[selection.LASSO] = costs.hurdles(lengths)[terms] * spreads
+        own[selection.KNEE] = T.theta / spreads if T.theta > 0 else -T.theta
+        own[selection.PRICE] = 2 * costs.node_price
+        own[selection.TERM_PRICE] = prices[terms]
+        own[selection.TERM_SIZE] = np.array([costs.shape(term).size for term in pool.terms])[terms]
+        own[selection.TERM] = np.unique(terms, return_inverse=True)[1] + 1
+
+    def _derivatives(self) -> tuple[np.ndarray, np.ndarray]:
+        head, n_scores = self.head, len(self.head.biases)
+        owners = np.concatenate([np.arange(n_scores), self.owners])
+        probabilities, weights = head.probabilities.astype(np.float32), head.data.weights.astype(np.float32)
+        residuals = head.lines[0]
+        n_blocks = -(-len(weights) // _BLOCK)
+        sums = np.empty((n_blocks, len(owners) + 1, len(owners)), np.float32)
+
+        def task(first: int, stop: int) -> None:
+            for block in range(first, stop):
+                rows = slice(block * _BLOCK, (block + 1) * _BLOCK)
+                design = np.ones((len(owners), len(weights[rows])), np.float32)
+                design[n_scores:] = self.pool.values[self.terms, rows]
+                sums[block, 1:] = _hessian(design, owners, probabilities[:, rows], weights[rows])
+                sums[block, 0] = (design @ residuals[:, rows].T)[np.arange(len(owners)), owners]
+
+        in_chunks(task, n_blocks, _BLOCK * len(owners) * (len(owners) + 50) * 2e-11)
+        total = sums.sum(axis=0, dtype=np.float64)
+        return total[1:], total[0]
+
+    def penalty(self, parameters: np.ndarray) -> float:
+        lassos, knees = self.table[selection.LASSO], self.table[selection.KNEE]
+        return float((lassos * knees) @ np.log1p(np.abs(parameters) / knees) + self.ridges @ parameters**2 / 2)
+
+    def _head_at(self, parameters: np.ndarray) -> Head:
+        n_scores = len(self.head.biases)
+        weights = np.zeros((n_scores, len(self.pool.terms)))
+        weights[self.owners, self.terms] = parameters[n_scores:]
+        kept = np.flatnonzero(weights.any(axis=0))
+        pool = self.pool if len(kept) == len(self.pool.terms) else self.pool.take(kept)
+        return Head(self.head.data, pool, weights[:, kept], parameters[:n_scores])
+
+    def improve(self, max_adds: int = 0) -> tuple[Head, float]:
+        """The head after the step, and by how many nats that changed it."""
+        selection.choose_weights(self.hessian, self.table, max_adds, math.inf)
+        start, target = self.start, self.table[selection.WEIGHT]
+        before = self.head.loss + self.penalty(start)
+        refund = (self.table[selection.PRICE] + self.table[selection.TERM_PRICE]) @ ((start != 0) & (target == 0))
+        for share in _SHARES:
+            trial = target if share == 1 else start + share * (target - start)
+            head = self._head_at(trial)
+            if (gain := before - head.loss - self.penalty(trial)) >= -1e-3 - refund:
+                return head, abs(gain)
+        return self.head, 0.0
+
+    def cut(self, max_size: int) -> tuple[Head, float]:
+        """The head with at most `max_size` nodes in terms and weights, and the last node's worth in nats."""
+        worth = selection.choose_weights(self.hessian, self.table, 0, float(max_size))
+        target = self.table[selection.WEIGHT]
+        start = np.where(target == 0, 0.0, self.start)
+        # Far from the optimum the model misleads, so the remaining weights may do better to stay or shrink.
+        heads = map(self._head_at, (target, (start + target) / 2, start / 2))
+        return min(heads, key=lambda head: head.loss), worth
+
+
+def settled(head: Head, costs: Costs, steps: int, tolerance: float) -> Head:
+    """The head after Newton steps that add nothing, until one gains less than `tolerance` nats."""
+    for _ in range(steps):
+        head, gain = NewtonStep(head, costs).improve()
+        if gain < tolerance:
+            break
+    return head

@@ -1,0 +1,176 @@
+"""Chooses the head's weights on a quadratic model of the loss, by adding and dropping one at a time.
+
+The objective is the loss, plus `shrink(weight)` and a fixed price for each weight that is not 0. `shrink`
+starts as a lasso, which offsets the luck of a term picked from many, and flattens for a clear effect.
+The Hessian is kept swept on the active weights (Goodnight's sweep operator), so a move costs one pass.
+"""
+
+import math
+
+import numpy as np
+
+from ..jit import exact, kernel, reordered
+
+# Rows of the table that describes the candidate weights.
+WEIGHT, SLOPE, LASSO, KNEE, PRICE, TERM_PRICE, TERM_SIZE, TERM, N_ROWS = range(9)
+
+
+@exact
+def shrink(weight: float, lasso: float, knee: float) -> float:
+    return lasso * knee * math.log1p(abs(weight) / knee)
+
+
+@exact
+def best_weight(slope: float, curvature: float, lasso: float, knee: float) -> float:
+    """The size at which a new weight's gain, less `shrink`, has its local maximum; 0 if it has none."""
+    middle = abs(slope) / curvature - knee
+    discriminant = middle * middle + 4 * knee * (abs(slope) - lasso) / curvature
+    return max((middle + math.sqrt(discriminant)) / 2, 0.0) if discriminant > 0 else 0.0
+
+
+@exact
+def net_gain(slope: float, curvature: float, lasso: float, knee: float) -> float:
+    weight = best_weight(slope, curvature, lasso, knee)
+    return weight * (abs(slope) - weight * curvature / 2) - shrink(weight, lasso, knee)
+
+
+@reordered
+def _sweep(matrix: np.ndarray, pivot: int, direction: float) -> None:
+    """Sweep a weight in (1) or out (-1). The active block is then minus its inverse Hessian."""
+    row, inverse = matrix[pivot], 1 / matrix[pivot, pivot]
+    for i in range(len(matrix)):
+        if i != pivot:
+            other, factor = matrix[i], matrix[i, pivot] * inverse
+            for j in range(len(row)):
+                other[j] -= factor * row[j]
+            other[pivot] = direction * factor
+    for j in range(len(row)):
+        row[j] *= direction * inverse
+    row[pivot] = -inverse
+
+
+@reordered
+def _settle(swept: np.ndarray, table: np.ndarray, signs: np.ndarray, pulls: np.ndarray, work: np.ndarray) -> None:
+    """Move the active weights to their optimum under the given pulls, dropping any that reaches 0."""
+    weights, slopes, excess, change = table[WEIGHT], table[SLOPE], work[0], work[1]
+    while True:
+        for i in range(len(signs)):
+            excess[i] = slopes[i] - pulls[i] * signs[i] if signs[i] else 0.0
+        share, stopper = 1.0, -1
+        for i in range(len(signs)):
+            total, row = 0.0, swept[i]
+            for j in range(len(signs)):
+                total += row[j] * excess[j]
+            change[i] = -total  # of the weight if it is active, and otherwise of the slope
+            if pulls[i] > 0 and signs[i] * (weights[i] + share * change[i]) < 0:
+                share, stopper = -weights[i] / change[i], i
+        for i in range(len(signs)):
+            weights[i] += share * change[i] if signs[i] else 0.0
+            slopes[i] += -share * excess[i] if signs[i] else share * change[i]
+        if stopper < 0:
+            return
+        weights[stopper] = signs[stopper] = 0.0
+        _sweep(swept, stopper, -1.0)
+
+
+@exact
+def _displaces(swept: np.ndarray, weights: np.ndarray, signs: np.ndarray, newcomer: int, value: float) -> bool:
+    """Whether the newcomer would push a near copy of itself past 0, and so must be judged as a swap."""
+    for i in range(len(signs)):
+        overlap = swept[newcomer, i]
+        if signs[i] * overlap * value > abs(weights[i]) > 0 and overlap**2 / -swept[i, i] > swept[newcomer, newcomer]:
+            return True
+    return False
+
+
+@exact
+def _worth(swept: np.ndarray, table: np.ndarray, pulls: np.ndarray, i: int) -> float:
+    """How much the objective, prices aside, would rise without active weight i."""
+    size = abs(table[WEIGHT, i])
+    return size * (pulls[i] - size / swept[i, i] / 2) - shrink(size, table[LASSO, i], table[KNEE, i])
+
+
+@exact
+def _least_worth(swept: np.ndarray, table: np.ndarray, state: np.ndarray, max_size: float) -> tuple[int, float]:
+    """The weight that is worth the least for each node that it takes, and that worth; -1 if all fit."""
+    signs, pulls, users = state[0], state[1], state[3]
+    size, least, rate = 0.0, -1, np.inf
+    for i in range(len(signs)):
+        if signs[i] and table[LASSO, i] > 0:
+            nodes = 2 + table[TERM_SIZE, i] / users[int(table[TERM, i])]
+            size += nodes
+            own = _worth(swept, table, pulls, i) / nodes
+            if own < rate:
+                least, rate = i, own
+    return (least, rate) if size > max_size + 1e-6 else (-1, 0.0)
+
+
+@exact
+def _best_move(swept: np.ndarray, table: np.ndarray, state: np.ndarray, may_add: bool) -> tuple[int, int, float]:
+    """The weight to drop and the weight to add, either of which may be -1, and the newcomer's value."""
+    weights, slopes, lassos, knees = table[WEIGHT], table[SLOPE], table[LASSO], table[KNEE]
+    signs, pulls, tried, users, prices = state[0], state[1], state[2], state[3], state[4]
+    count = len(signs)
+    for i in range(count):
+        prices[i] = table[PRICE, i] + table[TERM_PRICE, i] * (users[int(table[TERM, i])] == abs(signs[i]))
+    best, best_gain = (-1, -1, 0.0), 1e-3
+    for i in range(count):
+        if not tried[i] and may_add and swept[i, i] > 0 and abs(slopes[i]) > lassos[i]:
+            gain = net_gain(slopes[i], swept[i, i], lassos[i], knees[i]) - prices[i]
+            if gain > best_gain:
+                value = math.copysign(best_weight(slopes[i], swept[i, i], lassos[i], knees[i]), slopes[i])
+                if not _displaces(swept, weights, signs, i, value):
+                    best, best_gain = (-1, i, value), gain
+        if not signs[i] or lassos[i] == 0:
+            continue
+        stiffness, saved = -1 / swept[i, i], prices[i] - _worth(swept, table, pulls, i)
+        if saved > best_gain:
+            best, best_gain = (i, -1, 0.0), saved
+        for j in range(count):
+            shared = swept[i, j] ** 2 * stiffness
+            if not tried[j] and shared > swept[j, j] > 0:
+                slope, curvature = slopes[j] + swept[i, j] * weights[i] * stiffness, swept[j, j] + shared
+                gain = saved + net_gain(slope, curvature, lassos[j], knees[j]) - prices[j]
+                if gain > best_gain and slope * swept[i, j] * weights[i] > 0:
+                    value = best_weight(slope, curvature, lassos[j], knees[j])
+                    best, best_gain = (i, j, math.copysign(value, slope)), gain
+    return best
+
+
+@kernel
+def choose_weights(hessian: np.ndarray, table: np.ndarray, max_adds: int, max_size: float) -> float:
+    """Update `table[WEIGHT]`. A weight with no lasso is a bias and always stays. `hessian` is overwritten.
+
+    Returns the highest worth for each node that had to be given up to reach `max_size`.
+    """
+    count = len(hessian)
+    weights, lassos, knees = table[WEIGHT], table[LASSO], table[KNEE]
+    state, work = np.zeros((5, count)), np.zeros((2, count))
+    signs, pulls, tried, users = state[0], state[1], state[2], state[3]
+    for i in range(count):
+        if weights[i] != 0 or lassos[i] == 0:
+            signs[i] = tried[i] = 1.0 if weights[i] >= 0 else -1.0
+            _sweep(hessian, i, 1.0)
+    leaver, newcomer, expected, given_up = -1, -1, 0.0, 0.0
+    while True:
+        for _ in range(2):
+            for i in range(count):
+                pulls[i] = lassos[i] / (1 + abs(expected if i == newcomer else weights[i]) / knees[i])
+            if leaver >= 0:
+                pulls[leaver] += 2 * abs(weights[leaver]) / -hessian[leaver, leaver] + 1e3 * lassos[leaver]
+            _settle(hessian, table, signs, pulls, work)
+            leaver = newcomer = -1
+        for i in range(count):
+            users[i] = 0
+        for i in range(count):
+            users[int(table[TERM, i])] += abs(signs[i])
+        leaver, newcomer, expected = _best_move(hessian, table, state, max_adds > 0)
+        if newcomer >= 0:
+            signs[newcomer] = tried[newcomer] = 1.0 if expected > 0 else -1.0
+            _sweep(hessian, newcomer, 1.0)
+            max_adds -= leaver < 0
+        elif leaver < 0:
+            leaver, rate = _least_worth(hessian, table, state, max_size)
+            if leaver < 0:
+                return given_up
+            given_up = max(given_up, rate)
