@@ -5,14 +5,16 @@ inside numba's wrapper, which would turn a Ctrl-C into a SystemError.
 """
 
 import sys
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numba
 import numpy as np
 from numba import types
 from numba.core import event
-from numba.extending import intrinsic
+from numba.extending import intrinsic, is_jitted
 
 # These flags allow vector sums and, unlike fastmath=True, leave NaN and infinity detectable.
 _REORDER = {"reassoc", "contract", "nsz"}
@@ -21,14 +23,31 @@ _CACHE_LINE = 64
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile on first call, release the GIL, and cache on disk where a folder is writable."""
+    # numba watches only the kernel's own file, and names the cache after this.
+    function.__qualname__ += f"_{_checksum_of_callees(function):08x}"
     try:
         return numba.njit(function, nogil=True, error_model="numpy", cache=True)
     except RuntimeError:
+        _CompileNotice.outlook = "no cache folder is writable, so set NUMBA_CACHE_DIR to keep them"
         return numba.njit(function, nogil=True, error_model="numpy")
 
 
+def _checksum_of_callees(function: Callable[..., Any]) -> int:
+    """Of this file, and of every other one whose compiled functions `function` can reach."""
+    names = {__name__, function.__module__}
+    pending = [function.__globals__]
+    while pending:
+        for callee in (each.py_func for each in list(pending.pop().values()) if is_jitted(each)):
+            if callee.__module__ not in names:
+                names.add(callee.__module__)
+                pending.append(callee.__globals__)
+    paths = (Path(str(sys.modules[name].__file__)) for name in sorted(names - {function.__module__}))
+    return zlib.crc32(b"".join(path.read_bytes() for path in paths if path.is_file()))
+
+
 def _callee(**options: Any) -> Callable[[Callable[..., Any]], Any]:
-    return numba.njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, **options)
+    options |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return numba.njit(error_model="numpy", **options)
 
 
 # Functions that only kernels call. Without reference counting they cannot allocate, and calls cost less.
@@ -36,6 +55,7 @@ exact = _callee(fastmath=False, _nrt=False)
 reordered = _callee(fastmath=_REORDER, _nrt=False)
 fused = _callee(fastmath={"contract"}, _nrt=False, forceinline=True)
 inlined = _callee(inline="always")
+catching = _callee()  # `try` needs the reference-counting runtime
 
 
 def _pointer_to(element: Any) -> Any:
@@ -50,6 +70,7 @@ def _pointer_to(element: Any) -> Any:
 # Typed pointers to an integer address. Unlike slices, they cost nothing to make and to index.
 doubles_at = _pointer_to(types.float64)
 floats_at = _pointer_to(types.float32)
+integers_at = _pointer_to(types.int64)
 
 
 @inlined
@@ -75,13 +96,14 @@ class _CompileNotice(event.Listener):
     """Says once why the first run waits. Loading from the cache raises no compile event."""
 
     said = False
+    outlook = "later runs reuse them"
 
     def on_start(self, started: Any) -> None:
         dispatcher = started.data["dispatcher"]
         ours = str(dispatcher.py_func.__module__).startswith("deap_cluster.")
         if ours and dispatcher.targetoptions.get("nogil") and not self.said:
             self.said = True
-            print("deap_cluster: compiling kernels for this machine; later runs reuse them.", file=sys.stderr)
+            print(f"deap_cluster: compiling kernels for this machine; {self.outlook}.", file=sys.stderr)
 
     def on_end(self, ended: Any) -> None:
         pass

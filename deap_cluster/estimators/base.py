@@ -85,9 +85,12 @@ class EvolvedEstimator(BaseEstimator, ABC):
             self._keep(witness.run, X, rows)
         return self
 
+    def _n_individuals(self) -> int:
+        return self.population_size
+
     def _first_population(self, toolbox: Toolbox) -> Stack:
         """Random individuals, with the given ones in place of the first. They are evaluated afresh."""
-        population = toolbox.random_stack(self.population_size)
+        population = toolbox.random_stack(self._n_individuals())
         if self.initial_population is None:
             return population
         if isinstance(self.initial_population, str | os.PathLike):

@@ -1,6 +1,7 @@
 """The time and threads that a run may use. Work is split the same way whatever they are."""
 
 import math
+import os
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -18,7 +19,6 @@ from ..settings import check_count, check_number
 
 _LONGEST_CHUNK = 0.02  # seconds between chances to notice a deadline or Ctrl-C
 _WORTH_THREADS = 3e-4  # seconds of work; waking a thread costs about a fifth of that
-_CHUNKS_PER_THREAD = 6
 
 
 class OutOfTime(Exception):
@@ -106,24 +106,27 @@ def in_chunks(task: Callable[[int, int], Any], count: int, seconds_each: float) 
     if pool is None and count <= size:
         task(0, count)
         return
-    if pool is not None:
-        even = math.ceil(count / (budget.threads * _CHUNKS_PER_THREAD))
-        size = min(size, max(even, int(_WORTH_THREADS / 2 / seconds_each)))
-    starts = list(range(0, count, size))[::-1]
+    chunks, start = [], 0
+    while start < count:
+        if pool is not None:  # ever smaller, so that the threads finish together
+            share = math.ceil((count - start) / (2 * budget.threads))
+            size = min(size, max(share, int(_WORTH_THREADS / 2 / seconds_each)))
+        chunks.append((start, start := min(start + size, count)))
+    chunks.reverse()
 
     def work() -> None:
         with _using(replace(budget, threads=1, pool=None)):  # a task that waited for the pool would deadlock
             try:
-                while starts:
+                while chunks:
                     try:
-                        start = starts.pop()
+                        chunk = chunks.pop()
                     except IndexError:
                         return
-                    task(start, min(start + size, count))
-                    if starts:
+                    task(*chunk)
+                    if chunks:
                         check_time()
             finally:
-                starts.clear()
+                chunks.clear()
 
     helpers = [pool.submit(copy_context().run, work) for _ in range(budget.threads - 1)] if pool else []
     try:
@@ -159,3 +162,15 @@ def _one_blas_thread() -> Iterator[None]:
             _blas_users -= 1
             if not _blas_users:
                 _blas_limit.close()
+
+
+def _forget_the_parents_run() -> None:
+    """A forked child has none of its parent's threads, so it must not wait for them or for their lock."""
+    global _blas_lock
+    _blas_lock = threading.Lock()
+    if _current.get(None) is not None:
+        _current.set(_UNLIMITED)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_the_parents_run)

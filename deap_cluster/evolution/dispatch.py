@@ -48,7 +48,7 @@ def evaluate(toolbox: Any, stack: Stack) -> int:
     weights = stack.model.fitness.weights
     values = np.empty((len(rows), len(weights)))
     for place, result in zip(range(len(rows)), toolbox.map(toolbox.evaluate, individuals), strict=True):
-        if np.size(result) != len(weights):
+        if result is None or np.size(result) != len(weights):
             raise ValueError(
                 f"evaluate must return {len(weights)} value(s), one for each objective: {result!r}"
             )

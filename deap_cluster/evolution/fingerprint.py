@@ -17,6 +17,7 @@ from .toolbox import Toolbox
 
 _MAX_DEPTH = 12
 _CONSTANTS = (bool, int, float, str, bytes, np.generic, type(None))
+_CONTAINERS = (np.ndarray, tuple, list, dict, set, frozenset)
 
 
 def fingerprint(*parts: Any) -> str:
@@ -46,10 +47,10 @@ def _describe(value: Any, depth: int) -> Any:
         return value.item() if isinstance(value, np.generic) else value
     if isinstance(value, Individual):
         value = value.genes
-    if isinstance(value, np.ndarray) or hasattr(value, "to_numpy"):
-        return joblib.hash(np.asarray(value))
     if isinstance(value, type | ModuleType):
         return value.__name__
+    if isinstance(value, np.ndarray) or hasattr(value, "to_numpy"):
+        return joblib.hash(np.asarray(value))
     if isinstance(value, Operator | Toolbox) or depth > _MAX_DEPTH:
         return type(value).__name__  # a toolbox's settings stand for its built-in operators
     if isinstance(value, os.PathLike | range):
@@ -73,9 +74,25 @@ def _parts_of(value: Any) -> Any:
     if isinstance(value, FunctionType):
         if str(value.__module__).startswith(("deap_cluster.", "deap.")):
             return value.__qualname__, [cell.cell_contents for cell in value.__closure__ or ()]
-        named = [value.__globals__.get(name) for name in value.__code__.co_names]
-        used = [each for each in named if isinstance(each, (*_CONSTANTS, np.ndarray, tuple))]
-        helpers = [each.__code__ for each in named if isinstance(each, FunctionType)]
         enclosed = [cell.cell_contents for cell in value.__closure__ or ()]
-        return value.__code__, value.__defaults__, value.__kwdefaults__, enclosed, used, helpers
+        return value.__code__, value.__defaults__, value.__kwdefaults__, enclosed, _globals_of(value)
     return type(value), getattr(value, "__name__", None), getattr(value, "__dict__", None)
+
+
+def _globals_of(function: FunctionType) -> list[Any]:
+    """The data and functions that `function` names. One from another module counts by its code alone."""
+    found: list[Any] = []
+    for name in _names_in(function.__code__):
+        value = function.__globals__.get(name)
+        value = getattr(value, "py_func", value)
+        if isinstance(value, FunctionType):
+            is_helper = value.__module__ == function.__module__ and value is not function
+            found.append(value if is_helper else value.__code__)
+        elif isinstance(value, (*_CONSTANTS, *_CONTAINERS)) or hasattr(value, "to_numpy"):
+            found.append(value)
+    return found
+
+
+def _names_in(code: CodeType) -> list[str]:
+    inner = (each for each in code.co_consts if isinstance(each, CodeType))
+    return [*code.co_names, *(name for each in inner for name in _names_in(each))]

@@ -20,7 +20,7 @@ from .run import Run
 from .stack import Stack
 from .toolbox import Toolbox
 
-# A step returns the next, evaluated population and how many evaluations it took. It leaves its argument alone.
+# A step returns the next, evaluated population and its number of evaluations. It leaves its argument alone.
 Step = Callable[[Stack], tuple[Stack, int]]
 _SHORTEST_GRACE = 0.2  # seconds for the hooks' last work, after a deadline or Ctrl-C
 _GRACE_SHARE = 0.04

@@ -48,7 +48,14 @@ class Evaluation(Operator, ABC):
         """Finite fitness values shaped (individuals, objectives)."""
 
     def on_stack(self, stack: Stack, rows: np.ndarray) -> None:
-        stack.scores[rows] = self.values(stack.genes.take(rows, axis=0)) * stack.model.fitness.weights
+        with stack.gathered(rows) as (genes, order):
+            values = self.values(genes)
+        if values.shape[1] != stack.scores.shape[1]:
+            raise ValueError(
+                f"the population comes from a toolbox with other objectives: it has {stack.scores.shape[1]}, "
+                f"and evaluate gives {values.shape[1]}"
+            )
+        stack.scores[order] = values * stack.model.fitness.weights
 
     def __call__(self, individuals: Any) -> Any:
         if isinstance(individuals, Individual):

@@ -32,18 +32,21 @@ class Run:
 
     def record(self, population: Stack, nevals: int, stats: Any) -> None:
         """Make `population` the next generation."""
-        row = population.best_row()
         first_objective = population.scores[:, 0] / population.model.fitness.weights[0]
-        entry = {"max": float(first_objective.max()), "avg": float(first_objective.sum()) / len(population)}
-        if stats is not None:
-            entry |= stats.compile(population.individuals())
+        summary = {"max": float(first_objective.max()), "avg": float(first_objective.sum()) / len(population)}
+        figures = {} if stats is None else stats.compile(population.individuals())
         if self.halloffame is not None:
             self.halloffame.update(_contenders(population, self.halloffame))
-        if self.improved_at < 0 or population.scores[row].tolist() > self.best.scores[0].tolist():
-            self.best, self.improved_at = population.take(np.array([row])), self.generation + 1
-        self.logbook.record(gen=self.generation + 1, nevals=nevals, **entry)
+        self._note_best(population, self.generation + 1)
+        self.logbook.record(gen=self.generation + 1, nevals=nevals, **figures)
+        self.logbook[-1] = summary | self.logbook[-1]  # `record` would also overwrite the chapters' own "max"
         self.population = population
         self.generation += 1
+
+    def _note_best(self, population: Stack, generation: int) -> None:
+        row = population.best_row()
+        if self.improved_at < 0 or population.scores[row].tolist() > self.best.scores[0].tolist():
+            self.best, self.improved_at = population.take(np.array([row])), generation
 
     def call_hooks(self) -> bool:
         """Return whether to stop. What a plain hook does to its list of individuals takes effect."""
@@ -56,6 +59,7 @@ class Run:
             stop |= bool(hook(self.generation, individuals, self.logbook))
             returned = Stack.of(individuals)
             self.logbook[-1]["nevals"] += dispatch.evaluate(self.toolbox, returned)
+            self._note_best(returned, self.generation)
             self.population = returned
         return stop or self.ended
 

@@ -1,13 +1,16 @@
 """A population as stacked arrays: its form inside our loops."""
 
 import copy
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from .individual import CORE_ATTRIBUTES, WORST, Individual, new_fitness
+
+_COSTLY_COPY = 2**17  # bytes; the allocator gives larger blocks back to the system, and faults them in again
 
 
 def ranking_of(scores: np.ndarray) -> np.ndarray:
@@ -32,6 +35,8 @@ class Stack:
 
     @classmethod
     def of(cls, individuals: Sequence[Individual]) -> "Stack":
+        if not isinstance(individuals, Sequence):
+            raise TypeError(f"a population must be a list of individuals, not {type(individuals).__name__}")
         if not len(individuals):
             raise ValueError("the population is empty")
         if stranger := next((type(each) for each in individuals if not isinstance(each, Individual)), None):
@@ -65,6 +70,26 @@ class Stack:
         """A copy of the given rows."""
         extras, parts = (None if each is None else each[rows] for each in (self.extras, self.parts))
         return Stack(self.genes.take(rows, axis=0), self.scores.take(rows, axis=0), self.model, extras, parts)
+
+    @contextmanager
+    def gathered(self, rows: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """The genes of the ascending `rows` side by side, for reading, and the row that each came from.
+
+        When they are most of a large stack, the few beyond the front briefly fill its gaps, to save a copy.
+        """
+        if self.genes.nbytes < _COSTLY_COPY or 2 * len(rows) < len(self):
+            yield self.genes.take(rows, axis=0), rows
+            return
+        order = np.full(len(rows), -1)
+        inside = rows.searchsorted(len(rows))
+        order[rows[:inside]] = rows[:inside]
+        gaps = np.flatnonzero(order < 0)
+        order[gaps], displaced = rows[inside:], self.genes[gaps]
+        try:
+            self.genes[gaps] = self.genes[rows[inside:]]
+            yield self.genes[: len(rows)], order
+        finally:
+            self.genes[gaps] = displaced
 
     def put(self, rows: np.ndarray, other: "Stack") -> None:
         """Overwrite the given rows with those of `other`."""

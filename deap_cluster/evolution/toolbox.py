@@ -63,7 +63,7 @@ class Toolbox(base.Toolbox):
         if not isinstance(function, Operator):
             super().register(alias, function, *args, **keywords)
             return
-        bound = partial(function, *args, **keywords)  # type: ignore[misc]
+        bound = partial(function, *args, **keywords)
         bound.__dict__.update(__name__=alias, __doc__=function.__doc__)
         setattr(self, alias, bound)
 
@@ -79,14 +79,17 @@ class Toolbox(base.Toolbox):
         return Stack.of([self.individual() for _ in range(n)])
 
     def stack_of(self, population: Any) -> Stack:
-        """Stack a user's individuals, which must fit this toolbox."""
+        """Stack a user's individuals, which must fit this toolbox. Other rows' lose their fitness."""
         stack = population if isinstance(population, Stack) else Stack.of(population)
         if type(stack.model.space) is not type(self.space) or stack.model.space.layout != self.space.layout:
             raise ValueError(
                 "the population comes from a toolbox with other columns, classes or settings: "
                 f"{stack.model.space.layout} against {self.space.layout}"
             )
-        return stack
+        if stack.model.space is self.space or stack.model.space.inputs == self.space.inputs:
+            return stack
+        model = type(stack.model)(stack.model.genes, self.space, stack.model.fitness)
+        return Stack(stack.genes, np.full_like(stack.scores, np.nan), model, stack.extras)
 
     def state(self) -> dict[str, Any]:
         return {name: part.state() for name, part in self.stateful.items()}

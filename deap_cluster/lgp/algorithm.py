@@ -57,7 +57,7 @@ class Generation:
             nevals = self._vary(offspring)
             everyone = parents.take(np.tile(np.arange(size), 2))
             everyone.put(np.arange(size, 2 * size), offspring)
-            return dispatch.select(toolbox, everyone, size), nevals
+            return dispatch.select(toolbox, _without_repeats(everyone, size), size), nevals
 
         by_class = self._has_parts(parents)
         offspring = self._select_by_class(parents) if by_class else dispatch.select(toolbox, parents, size)
@@ -94,6 +94,15 @@ class Generation:
         winners = [tournament.rows(part[:, None], len(parents), **keywords) for part in parents.parts.T]
         assembled = _assemble(parents, np.column_stack(winners))
         return dispatch.copies(self.toolbox, assembled, np.arange(len(parents)))
+
+
+def _without_repeats(stack: Stack, least: int) -> Stack:
+    """The newest individual with each fitness, and others up to `least`. Copies would crowd out a front."""
+    newest_first = np.arange(len(stack))[::-1]
+    is_repeat = np.ones(len(stack), np.bool_)
+    is_repeat[np.unique(stack.scores[newest_first], axis=0, return_index=True)[1]] = False
+    order = newest_first[np.argsort(is_repeat, kind="stable")]
+    return stack.take(order[: max(least, len(stack) - np.count_nonzero(is_repeat))])
 
 
 def _assemble(stack: Stack, rows: np.ndarray) -> Stack:

@@ -26,7 +26,7 @@ _OUTPUTS_AT_ONCE = 2**18  # numbers; a batch of outputs stays near the cache
 
 @dataclass(frozen=True)
 class BatchFitness:
-    """Marks `function(outputs, y)` as taking outputs shaped (programs, rows) and returning a value for each."""
+    """Marks `function(outputs, y)` as mapping outputs shaped (programs, rows) to a value for each."""
 
     function: Callable[[np.ndarray, np.ndarray], Any]
 
@@ -70,7 +70,8 @@ class ProgramEvaluation(Evaluation):
         if stack.parts is None:  # lost whenever the population has been a list
             stack.parts = self.parts(stack.genes)
         else:
-            stack.parts[rows] = self.parts(stack.genes[rows])
+            with stack.gathered(rows) as (genes, order):
+                stack.parts[order] = self.parts(genes)
         stack.scores[rows] = self._combine(stack.genes, stack.parts[rows])
 
     def _combine(self, genes: np.ndarray, parts: np.ndarray) -> np.ndarray:

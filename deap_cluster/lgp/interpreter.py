@@ -7,10 +7,11 @@ import numpy as np
 from ..evolution.budget import in_chunks
 from ..jit import aligned_start_of, exact, kernel, start_of
 from ..model.features import Table
-from ..model.machine import BLOCK, CONSTANT, COPY, execute
+from ..model.machine import BLOCK, N_WORDS, execute
 from . import measures
 from .measures import CLUSTER, ERROR, GAUSSIAN, HITS, MEAN, N_SUMS, OUTPUTS, SQUARE, SQUARES, WEIGHT
-from .program import DESTINATION, OPERAND, PRIMITIVE, THE_CONSTANT, VALUE, ProgramSpace, find_live
+from .program import ProgramSpace, find_live
+from .translation import first_places, translate
 
 _TILE = 8 * BLOCK  # rows whose inputs stay in the second-level cache while a group of programs runs
 _GROUP = 32
@@ -26,6 +27,7 @@ class Interpreter:
         self.table = table
         self.executed = 0
         self._opcodes = np.array([primitive.opcode for primitive in space.primitives], np.int64)
+        self._places = first_places(space.n_registers, table.n_inputs, table.lines.strides[0])
         slow = any(
             not each.is_builtin or each.name in ("exp", "log", "tanh", "pow") for each in space.primitives
         )
@@ -48,7 +50,8 @@ class Interpreter:
     def _run(
         self, programs: np.ndarray, measure: int, first: int, n_classes: int, out: np.ndarray
     ) -> np.ndarray:
-        machine = (self._opcodes, self.space.arities, self.space.n_registers, self.table.lines)
+        programs = np.require(programs, np.float64, ["C", "A", "W"])
+        machine = (self._opcodes, self.space.arities, self._places, self.space.n_registers, self.table.lines)
         counts: list[int] = []
 
         def task(start: int, stop: int) -> None:
@@ -59,49 +62,6 @@ class Interpreter:
         return out
 
 
-@exact
-def _translate(
-    program: np.ndarray,
-    lines: np.ndarray,
-    opcodes: np.ndarray,
-    arities: np.ndarray,
-    n_inputs: int,
-    places: np.ndarray,
-    code: np.ndarray,
-    constants: np.ndarray,
-) -> int:
-    """Write machine code for `lines`, given last first, and return its length.
-
-    Each result goes to a slot that nothing refers to, as the machine requires. Slot 0 is for constants.
-    """
-    n_registers = len(places)
-    for register in range(n_registers):
-        places[register] = ~(register % n_inputs)
-    spare, unused, length = 1, 2, 0
-    for found in range(len(lines) - 1, -1, -1):
-        instruction = program[lines[found]]
-        primitive, register = int(instruction[PRIMITIVE]), int(instruction[DESTINATION])
-        has_constant = False
-        for place in range(arities[primitive]):
-            has_constant |= instruction[OPERAND + place] == THE_CONSTANT
-        code[length, 0], code[length, 1], constants[length] = CONSTANT, 0, instruction[VALUE]
-        length += has_constant
-        for place in range(arities[primitive]):
-            operand = int(instruction[OPERAND + place])
-            if not (THE_CONSTANT <= operand < n_registers + n_inputs and 0 <= register < n_registers):
-                raise ValueError("a program uses a register or input that this toolbox does not have")
-            source = places[min(max(operand, 0), n_registers - 1)] if operand >= 0 else 0
-            code[length, 2 + place] = ~(operand - n_registers) if operand >= n_registers else source
-        code[length, 0], code[length, 1] = opcodes[primitive], spare
-        length += 1
-        places[register], spare = spare, places[register]
-        if spare < 0:
-            spare, unused = unused, unused + 1
-    if length == 0:
-        code[0, 0], code[0, 2] = COPY, places[0]
-    return max(length, 1)
-
-
 @kernel
 def _run(
     programs: np.ndarray,
@@ -109,6 +69,7 @@ def _run(
     stop: int,
     opcodes: np.ndarray,
     arities: np.ndarray,
+    starts: np.ndarray,
     n_registers: int,
     table: np.ndarray,
     measure: int,
@@ -118,8 +79,8 @@ def _run(
 ) -> int:
     n_inputs, n_rows, line_bytes = len(table) - 2, table.shape[1], table.strides[0]
     group, longest = min(_GROUP, stop - start), 2 * programs.shape[1]
-    code, constants = np.empty((group, longest, 5), np.int64), np.empty((group, longest))
-    lengths, places = np.empty(group, np.int64), np.empty(n_registers, np.int64)
+    code = np.empty((group, longest, N_WORDS), np.int64)
+    lengths, places = np.empty(group, np.int64), starts.copy()
     lines, sums = np.empty(programs.shape[1], np.int64), np.empty((group, N_SUMS))
     memory = np.empty(_TILE + (n_registers + 3) * BLOCK)
     buffer = aligned_start_of(memory)
@@ -129,8 +90,15 @@ def _run(
         members = min(group, stop - first)
         for m in range(members):
             live = find_live(programs[first + m], arities, n_registers, lines)
-            lengths[m] = _translate(
-                programs[first + m], lines[:live], opcodes, arities, n_inputs, places, code[m], constants[m]
+            lengths[m] = translate(
+                programs[first + m],
+                lines[:live],
+                opcodes,
+                arities,
+                starts,
+                n_registers,
+                places,
+                start_of(code[m]),
             )
             executed += live
             for field in range(N_SUMS):
@@ -141,9 +109,11 @@ def _run(
                 rows, inputs = min(_TILE, n_rows - tile), start_of(table) + tile * 8
                 for m in range(members):
                     result = start_of(out[first + m]) + tile * 8 if measure == OUTPUTS else buffer
-                    _execute_tile(
-                        code[m, : lengths[m]], constants[m], scratch, inputs, line_bytes, result, rows
-                    )
+                    for row in range(0, rows, BLOCK):
+                        offset, count = row * 8, min(BLOCK, rows - row)
+                        execute(
+                            start_of(code[m]), lengths[m], scratch, inputs + offset, result + offset, count
+                        )
                     positive, labels = (
                         float(first_class + (first + m) % n_classes),
                         inputs + n_inputs * line_bytes,
@@ -153,22 +123,6 @@ def _run(
             out[first + m, 0] = measures.separation(sums[m]) if measure == CLUSTER else sums[m, ERROR]
     memory[0] = 0.0  # keeps the buffer alive while its address is in use
     return executed
-
-
-@exact
-def _execute_tile(
-    code: np.ndarray,
-    constants: np.ndarray,
-    scratch: int,
-    inputs: int,
-    line_bytes: int,
-    result: int,
-    rows: int,
-) -> None:
-    for row in range(0, rows, BLOCK):
-        execute(
-            code, constants, scratch, inputs + row * 8, line_bytes, result + row * 8, min(BLOCK, rows - row)
-        )
 
 
 @exact

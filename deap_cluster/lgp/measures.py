@@ -30,7 +30,7 @@ def add_hits(outputs: int, labels: int, weights: int, rows: int, positive: float
 
 @reordered
 def add_squared_error(outputs: int, labels: int, weights: int, rows: int, positive: float) -> float:
-    """Table 1, square: (d - y)^2 with y = 2 / (1 + exp(-out)) - 1 and d = ±1, which is (2 / (1 + exp(d out)))^2."""
+    """Table 1, square: for y = 2 / (1 + exp(-out)) - 1 and d = ±1, |d - y| is 2 / (1 + exp(d out))."""
     out, label, weight = doubles_at(outputs), doubles_at(labels), doubles_at(weights)
     total = 0.0
     for i in range(rows):
@@ -57,7 +57,7 @@ def add_membership_error(
 def add_moments(
     outputs: int, labels: int, weights: int, rows: int, positive: float, sums: np.ndarray
 ) -> None:
-    """Both classes' means and squared deviations. Two passes: one would lose the variance of large outputs."""
+    """Both classes' means and squared deviations. One pass would lose the variance of large outputs."""
     out, label, weight = doubles_at(outputs), doubles_at(labels), doubles_at(weights)
     weight_out = weight_in = sum_out = sum_in = 0.0
     for i in range(rows):

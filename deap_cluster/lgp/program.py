@@ -13,7 +13,7 @@ import numpy as np
 
 from ..evolution.individual import Individual
 from ..jit import exact, kernel
-from ..model.primitives import Primitive
+from ..model.primitives import Primitive, protect
 from ..model.terms import Term, step
 
 PRIMITIVE, DESTINATION, OPERAND, VALUE, N_FIELDS = 0, 1, 2, 5, 6
@@ -61,7 +61,7 @@ class ProgramSpace:
 
         def read(operand: float, constant: float) -> Term:
             if operand == THE_CONSTANT:
-                return constant
+                return float(protect.py_func(constant))
             number = int(operand)
             return registers[number] if number < len(registers) else self.inputs[number - len(registers)]
 
@@ -105,7 +105,8 @@ class Program(Individual):
             for each in map(int, instruction[OPERAND:][: primitive.arity])
         ]
         call = f"{primitive.name}({', '.join(operands)})"
-        return f"r{instruction[DESTINATION]:.0f} = {f' {primitive.symbol} '.join(operands) if primitive.symbol else call}"
+        value = f" {primitive.symbol} ".join(operands) if primitive.symbol else call
+        return f"r{instruction[DESTINATION]:.0f} = {value}"
 
 
 def as_programs(genes: np.ndarray) -> np.ndarray:

@@ -20,7 +20,7 @@ _ZERO_IS_IN = 1e-12  # a bias that gives an output of exactly 0 to class 1
 
 
 class Compilation(Operator):
-    """`compile(individual, rule="paper")` returns a `Model`. With `rule="head"` it has a fitted logistic head."""
+    """`compile(individual, rule="paper")` returns a `Model`. `rule="head"` fits a logistic head."""
 
     def __init__(self, data: TrainingData, fitness: str) -> None:
         self.data = data
@@ -48,7 +48,7 @@ class Compilation(Operator):
     ) -> tuple[Term, float, float]:
         """The term that the fitness looked at, with the weight and bias of the paper's rule.
 
-        Hits and squared error leave the outputs' size free, so a fitted head sees them through their wrappers.
+        Hits and squared error leave the outputs' size free, so a fitted head sees their wrappers.
         """
         if self.fitness == "hits":
             return step("gt", term, 0.0) if fitted else term, 1.0, 0.0

@@ -25,7 +25,7 @@ _LIVE_SHARE = 0.8  # of mutations; the rest may fall on dead code, which lets it
 
 
 class ProgramMutation(Mutation):
-    """`mutate(individual, edits=1)` edits each program: a new instruction, one new field, or a nudged constant."""
+    """`mutate(individual, edits=1)` gives each program a new instruction, field or nudge of a constant."""
 
     def __init__(self, space: ProgramSpace, randomness: Randomness) -> None:
         self.space = space

@@ -52,7 +52,7 @@ def medians_of(cells: np.ndarray, columns: Sequence[int], weights: np.ndarray) -
 
 
 def quantiles_of(values: np.ndarray, weights: np.ndarray, shares: Sequence[float]) -> np.ndarray:
-    """Weighted quantiles of each row of `values`, skipping NaN, shaped (rows, shares). Each is a real value."""
+    """Weighted quantiles of each row of `values`, skipping NaN, shaped (rows, shares). None is a blend."""
     order = np.argsort(values, axis=1)
     ordered = np.take_along_axis(values, order, axis=1)
     reached = np.cumsum(np.where(np.isnan(ordered), 0.0, weights[order]), axis=1)
@@ -71,7 +71,11 @@ def moments_of(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.
 def standardised_features(data: TrainingData) -> list[Feature]:
     """Numbers with mean 0 and standard deviation 1. Indicators stay 0 or 1."""
     features = plain_features(data)
-    means, deviations = moments_of(Runner(features).values(data.cells), data.weights)
+    values = Runner(features).values(data.cells)
+    # A power of two changes no digit, and keeps the squares of tiny values from underflowing.
+    _, twos = np.frexp(np.maximum(values.max(axis=1), -values.min(axis=1)))
+    moments = moments_of(np.ldexp(values, -twos[:, None], out=values), data.weights)
+    means, deviations = np.ldexp(moments, twos)
     return [
         feature._replace(offset=mean, scale=deviation or 1.0) if feature.kind == "number" else feature
         for feature, mean, deviation in zip(features, means.tolist(), deviations.tolist(), strict=True)

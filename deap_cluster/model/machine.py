@@ -1,37 +1,40 @@
 """The one interpreter. It runs each instruction over a block of rows, for evolution and prediction alike.
 
-An instruction is a row (opcode, destination, a, b, c). An operand of 0 or more is a scratch slot, and
-~k is input k. The destination must differ from the operands, or the loops lose their vector form.
+An instruction is eight 64-bit words: opcode, destination, operands a, b and c, two floats, and one unused.
+A place of 0 or more is a byte offset into the scratch slots, and ~k is one into the inputs. The destination
+must differ from the operands, or the loops lose their vector form.
 """
 
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from ..jit import doubles_at, exact, inlined
+from ..jit import doubles_at, exact, inlined, integers_at
 from .primitives import BUILTINS, limit
 
 BLOCK = 256  # rows; a program's slots then stay in the first-level cache
 SLOT_BYTES = BLOCK * 8
-CONSTANT = -1  # opcode: fill the destination with this instruction's constant
-COPY = -2  # opcode: copy operand a
+OPCODE, TARGET, SOURCE, FACTOR, NUMBER, N_WORDS = 0, 1, 2, 5, 6, 8
+CONSTANT = -1  # opcode: fill the destination with NUMBER
+AFFINE = -2  # opcode: a * FACTOR + NUMBER, which adds, subtracts or multiplies a constant in one pass
 
 (_add, _sub, _mul, _div, _min, _max, _abs, _exp, _log, _sqrt, _tanh, _if, _gt, _softsign, _pow) = (
     exact(primitive.function) for primitive in BUILTINS.values()
 )
 
 
-@intrinsic
-def _call_loop(_context: Any, address: Any, out: Any, a: Any, b: Any, c: Any, rows: Any) -> Any:
+def _generate_call(_context: Any, address: Any, out: Any, a: Any, b: Any, c: Any, rows: Any) -> Any:
     def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
         signature = ir.FunctionType(ir.VoidType(), [ir.IntType(64)] * 5)
         builder.call(builder.inttoptr(arguments[0], signature.as_pointer()), arguments[1:])
 
     return types.void(*[types.int64] * 6), generate
+
+
+_call_loop: Any = intrinsic(_generate_call)
 
 
 @inlined
@@ -47,38 +50,31 @@ def _binary(function: Callable[..., float], out: Any, a: Any, b: Any, rows: int)
 
 
 @exact
-def address_of(operand: int, scratch: int, inputs: int, input_bytes: int) -> int:
-    return scratch + operand * SLOT_BYTES if operand >= 0 else inputs + ~operand * input_bytes
+def address_of(place: int, scratch: int, inputs: int) -> int:
+    return scratch + place if place >= 0 else inputs + ~place
 
 
 @exact
-def execute(
-    code: np.ndarray,
-    constants: np.ndarray,
-    scratch: int,
-    inputs: int,
-    input_bytes: int,
-    output: int,
-    rows: int,
-) -> None:
-    """Run `code` on up to BLOCK rows. The last instruction writes to `output` unless that is 0.
+def execute(code: int, length: int, scratch: int, inputs: int, output: int, rows: int) -> None:
+    """Run `length` instructions on up to BLOCK rows. The last one writes to `output` unless that is 0.
 
-    `scratch`, `inputs` and `output` are addresses, and `input_bytes` is the distance between inputs.
+    `code`, `scratch`, `inputs` and `output` are addresses.
     """
-    for line in range(len(code)):
-        opcode = code[line, 0]
-        at_out = output if output and line == len(code) - 1 else scratch + code[line, 1] * SLOT_BYTES
-        at_a = address_of(code[line, 2], scratch, inputs, input_bytes)
-        at_b = address_of(code[line, 3], scratch, inputs, input_bytes)
-        at_c = address_of(code[line, 4], scratch, inputs, input_bytes)
-        out, a, b, c = doubles_at(at_out), doubles_at(at_a), doubles_at(at_b), doubles_at(at_c)
+    for line in range(length):
+        words, numbers = integers_at(code + line * N_WORDS * 8), doubles_at(code + line * N_WORDS * 8)
+        opcode = words[OPCODE]
+        at_out = output if output and line == length - 1 else scratch + words[TARGET]
+        at_a = address_of(words[SOURCE], scratch, inputs)
+        at_b = address_of(words[SOURCE + 1], scratch, inputs)
+        out, a, b = doubles_at(at_out), doubles_at(at_a), doubles_at(at_b)
         if opcode == CONSTANT:
-            constant = constants[line]
+            number = numbers[NUMBER]
             for i in range(rows):
-                out[i] = constant
-        elif opcode == COPY:
+                out[i] = number
+        elif opcode == AFFINE:
+            factor, number = numbers[FACTOR], numbers[NUMBER]
             for i in range(rows):
-                out[i] = a[i]
+                out[i] = limit(a[i] * factor + number)
         elif opcode == 0:
             _binary(_add, out, a, b, rows)
         elif opcode == 1:
@@ -102,6 +98,7 @@ def execute(
         elif opcode == 10:
             _unary(_tanh, out, a, rows)
         elif opcode == 11:
+            c = doubles_at(address_of(words[SOURCE + 2], scratch, inputs))
             for i in range(rows):
                 out[i] = _if(a[i], b[i], c[i])
         elif opcode == 12:
@@ -111,4 +108,4 @@ def execute(
         elif opcode == 14:
             _binary(_pow, out, a, b, rows)
         else:
-            _call_loop(opcode, at_out, at_a, at_b, at_c, rows)
+            _call_loop(opcode, at_out, at_a, at_b, address_of(words[SOURCE + 2], scratch, inputs), rows)

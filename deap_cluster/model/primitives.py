@@ -2,7 +2,7 @@
 
 Each is one plain function of floats with a single `return`. The interpreter compiles that function
 and the exports translate it, so the two cannot disagree. Every result is then limited to ±LIMIT,
-and a NaN from a user's function becomes 0.
+and a NaN or an exception from a user's function becomes 0.
 """
 
 import inspect
@@ -14,9 +14,11 @@ from typing import Any
 
 import cloudpickle
 import numba
+import numpy as np
 from numba import types
 
-from ..jit import doubles_at, exact
+from ..jit import catching, doubles_at, exact
+from .powers import InfinitePowers
 
 LIMIT = 1e100  # the product of two limited values is still finite
 MAX_ARITY = 3
@@ -97,8 +99,13 @@ class Primitive:
 
     def __call__(self, *operands: float) -> float:
         """Apply to plain floats, with the interpreter's protection."""
-        value = float((self.function if self.is_builtin else _compiled(self.function))(*operands))
-        return 0.0 if math.isnan(value) else min(max(value, -LIMIT), LIMIT)
+        function = self.function if self.is_builtin else _compiled(self.function)
+        try:
+            return protect.py_func(float(function(*map(float, operands))))
+        except numba.core.errors.NumbaError as error:
+            raise _uncompilable(self.function) from error
+        except Exception:
+            return 0.0
 
     @property
     def opcode(self) -> int:
@@ -182,10 +189,15 @@ def limit(value: float) -> float:
     return min(max(value, -LIMIT), LIMIT)
 
 
+@exact
+def protect(value: float) -> float:
+    return min(max(value, -LIMIT), LIMIT) if value == value else 0.0
+
+
 # Never evicted: running programs hold the addresses of these loops.
 @lru_cache(maxsize=None)  # noqa: UP033
 def _compiled(function: Callable[..., float]) -> Any:
-    return numba.njit(function, error_model="numpy")
+    return numba.njit(function, error_model="numpy", pipeline_class=InfinitePowers)
 
 
 @lru_cache(maxsize=None)  # noqa: UP033
@@ -193,16 +205,34 @@ def _block_loop(function: Callable[..., float], arity: int) -> Any:
     """Compile a user's function into a loop over a block, which the cached interpreter calls by address."""
     scalar = _compiled(function)
 
-    def loop(out: int, a: int, b: int, c: int, rows: int) -> None:
+    @exact
+    def unguarded(out: int, a: int, b: int, c: int, rows: int) -> None:
         result, first, second, third = doubles_at(out), doubles_at(a), doubles_at(b), doubles_at(c)
         for i in range(rows):
-            value = float(scalar(*(first[i], second[i], third[i])[:arity]))
-            result[i] = limit(value) if value == value else 0.0
+            result[i] = protect(float(scalar(*(first[i], second[i], third[i])[:arity])))
+
+    @catching
+    def succeeds(out: int, a: int, b: int, c: int, rows: int) -> bool:
+        try:
+            unguarded(out, a, b, c, rows)
+        except Exception:
+            return False
+        return True
+
+    def loop(out: int, a: int, b: int, c: int, rows: int) -> None:
+        if not succeeds(out, a, b, c, rows):
+            for at in range(0, 8 * rows, 8):
+                if not succeeds(out + at, a + at, b + at, c + at, np.int64(1)):
+                    doubles_at(out + at)[0] = 0.0
 
     try:
         return numba.cfunc(types.void(*[types.int64] * 5), error_model="numpy")(loop)
     except numba.core.errors.NumbaError as error:
-        raise ValueError(
-            f"numba cannot compile primitive {function.__name__!r}: it must map floats to a float with "
-            "arithmetic, math, NumPy and other @numba.njit functions only"
-        ) from error
+        raise _uncompilable(function) from error
+
+
+def _uncompilable(function: Callable[..., float]) -> ValueError:
+    return ValueError(
+        f"numba cannot compile primitive {function.__name__!r}: it must map floats to a float with "
+        "arithmetic, math, NumPy and other @numba.njit functions only"
+    )

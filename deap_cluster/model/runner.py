@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..jit import aligned_start_of, doubles_at, exact, kernel, start_of
-from .machine import BLOCK, CONSTANT, SLOT_BYTES, address_of, execute
+from .machine import BLOCK, CONSTANT, N_WORDS, NUMBER, SLOT_BYTES, address_of, execute
 from .primitives import limit
 from .terms import Feature, Step, Term, features_of, steps_of, uses_of
 
@@ -27,7 +27,7 @@ class Runner:
             [(position.get(f.column, f.column), _KINDS[f.kind], *f[2:]) for f in features], np.float64
         ).reshape(-1, len(Feature._fields))
 
-        places: dict[Term, int] = {feature: ~number for number, feature in enumerate(features)}
+        places: dict[Term, int] = {feature: ~(number * SLOT_BYTES) for number, feature in enumerate(features)}
         remaining = uses_of(terms)
         code: list[tuple[int, ...]] = []
         constants: list[float] = []
@@ -36,10 +36,10 @@ class Runner:
 
         def emit(term: Term, opcode: int, operands: Sequence[int], constant: float) -> None:
             if not free:
-                free.append(self._slots)
+                free.append(self._slots * SLOT_BYTES)
                 self._slots += 1
             places[term] = free.pop()
-            code.append((opcode, places[term], *(list(operands) * 3 or [0, 0, 0])[:3]))
+            code.append((opcode, places[term], *(list(operands) * 3 or [0, 0, 0])[:3], 0, 0, 0))
             constants.append(constant)
 
         def place(term: Term) -> int:
@@ -55,8 +55,8 @@ class Runner:
                 if not remaining[operand] and places[operand] >= 0:
                     free.append(places[operand])
         self._terms = np.array([place(term) for term in terms], np.int64)
-        self._code = np.array(code, np.int64).reshape(-1, 5)
-        self._constants = np.array(constants, np.float64)
+        self._code = np.array(code, np.int64).reshape(-1, N_WORDS)
+        self._code.view(np.float64)[:, NUMBER] = constants
 
     def values(self, cells: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
         """Each term's value on each row, shaped (terms, rows). `out` may have spare columns."""
@@ -71,7 +71,7 @@ class Runner:
         # By address and strides, so that one compiled copy serves every memory layout.
         cells = np.require(cells, np.float64, "A")
         source = (cells.ctypes.data, len(cells), *cells.strides)
-        _run(*source, self._features, self._code, self._constants, self._slots, self._terms, head, out)
+        _run(*source, self._features, self._code, self._slots, self._terms, head, out)
         return out
 
 
@@ -101,7 +101,6 @@ def _run(
     column_bytes: int,
     features: np.ndarray,
     code: np.ndarray,
-    constants: np.ndarray,
     slots: int,
     terms: np.ndarray,
     head: np.ndarray,
@@ -115,11 +114,11 @@ def _run(
         for f in range(len(features)):
             first = cells + start * row_bytes + int(features[f, 0]) * column_bytes
             _encode(features[f], first, row_bytes, inputs + f * SLOT_BYTES, rows)
-        execute(code, constants, scratch, inputs, np.int64(SLOT_BYTES), np.int64(0), rows)
+        execute(start_of(code), len(code), scratch, inputs, np.int64(0), rows)
         for k in range(len(out)):
             result = doubles_at(start_of(out) + k * out.strides[0] + start * 8)
             if len(head) == 0:
-                values = doubles_at(address_of(terms[k], scratch, inputs, np.int64(SLOT_BYTES)))
+                values = doubles_at(address_of(terms[k], scratch, inputs))
                 for i in range(rows):
                     result[i] = values[i]
                 continue
@@ -128,7 +127,7 @@ def _run(
             for t in range(len(terms)):
                 weight = head[k, t + 1]
                 if weight != 0.0:
-                    values = doubles_at(address_of(terms[t], scratch, inputs, np.int64(SLOT_BYTES)))
+                    values = doubles_at(address_of(terms[t], scratch, inputs))
                     for i in range(rows):
                         result[i] += weight * values[i]
     memory[0] = 0.0  # keeps the buffer alive while its address is in use

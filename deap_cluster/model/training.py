@@ -13,6 +13,8 @@ from ..jit import doubles_at, kernel
 from ..randomness import mix
 from .columns import MAX_CLASSES, Column, learn_columns
 
+_LARGEST_WEIGHT = 1e12  # larger ones are scaled down, so that weighted sums of squares stay finite
+
 
 @dataclass(frozen=True, eq=False)
 class TrainingData:
@@ -42,12 +44,14 @@ class TrainingData:
             X = X if hasattr(X, "columns") or isinstance(X, list) else np.asarray(X)
             columns, cells = learn_columns(_safe_indexing(X, kept))
             y, weights = y[kept], weights[kept]
+        weights = weights / max(weights.max() / _LARGEST_WEIGHT, 1.0)
+        weights /= min(weights.mean(), 1.0)
         classes, labels = _number_classes(y)
         if labelled and len(classes) < 2:
             raise ValueError(
                 f"y holds only one class, {classes.tolist()[0]!r}; a classifier needs at least 2"
             )
-        return cls(columns, cells, classes, labels, weights / min(weights.mean(), 1.0))
+        return cls(columns, cells, classes, labels, weights)
 
     def __deepcopy__(self, memo: Any) -> "TrainingData":
         return self
@@ -109,8 +113,8 @@ class TrainingData:
                 raise ValueError(
                     f"class_weight names {sorted(unknown, key=str)}, but the classes are {known}"
                 )
-            factors = np.array([class_weight.get(label, 1.0) for label in known], np.float64)
-            if not (np.isfinite(factors) & (factors > 0)).all():
+            factors = np.array([class_weight.get(label, 1.0) for label in known])
+            if factors.dtype.kind not in "iuf" or not (np.isfinite(factors) & (factors > 0)).all():
                 raise ValueError(f"class_weight must hold positive, finite numbers, got {class_weight}")
         else:
             raise ValueError(f"class_weight must be None, 'balanced' or a dict, got {class_weight!r}")
