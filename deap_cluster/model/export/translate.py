@@ -6,7 +6,6 @@ import inspect
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import lru_cache, reduce
 from numbers import Real
 from types import ModuleType
@@ -66,10 +65,7 @@ def _protected(primitive: Primitive, operands: Sequence[Node]) -> Node:
 def _verify(primitive: Primitive) -> None:
     """Refuse a user's function that cannot be read, or whose source is no longer what was compiled."""
     inputs = [Node("cell", (), -LIMIT, LIMIT) for _ in range(primitive.arity)]
-    expected = {}
-    for probe in itertools.product(_PROBES, repeat=primitive.arity):
-        with suppress(ArithmeticError):  # numba raises on 0.0 ** -1, which leaves nothing to compare
-            expected[probe] = primitive(*probe)
+    expected = {probe: primitive(*probe) for probe in itertools.product(_PROBES, repeat=primitive.arity)}
     try:
         values = evaluate(
             _protected(primitive, inputs), dict(zip(inputs, np.array(list(expected)).T, strict=True))
