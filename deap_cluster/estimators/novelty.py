@@ -1,0 +1,103 @@
+"""`LGPNoveltyDetector`."""
+
+from collections.abc import Iterable
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import OutlierMixin
+
+from .. import lgp, novelty
+from ..evolution import Run, Stack, Toolbox
+from ..model.model import Model
+from ..model.primitives import PrimitiveLike
+from ..model.training import TrainingData
+from ..settings import check_number
+from .base import EvolvedEstimator
+
+
+class LGPNoveltyDetector(OutlierMixin, EvolvedEstimator):
+    """Learns from normal rows alone, and labels a new row 1 if it is like them and -1 if it is novel.
+
+    Linear programs predict each input from the other columns. A row's membership is the product of the
+    Gaussian memberships of its inputs and of those programs' errors.
+
+    contamination: the share of the training rows that the threshold labels novel.
+    max_programs, primitives, program_length: see `novelty.make_toolbox`.
+
+    Fitting also sets `offset_`, the threshold on `score_samples`. The other parameters and fitted
+    attributes are those of every estimator here: see docs/estimators.md.
+    """
+
+    def __init__(
+        self,
+        *,
+        contamination: float = 0.05,
+        max_programs: int = 64,
+        primitives: Iterable[PrimitiveLike] = novelty.PRIMITIVES,
+        program_length: int = 16,
+        population_size: int = 100,
+        generations: int = 60,
+        max_rows: int | None = 50_000,
+        initial_population: Any = None,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        max_time: float | None = None,
+        stall: int | None = None,
+        hooks: Any = None,
+        checkpoint: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self.contamination = contamination
+        self.max_programs = max_programs
+        self.primitives = primitives
+        self.program_length = program_length
+        self.population_size = population_size
+        self.generations = generations
+        self.max_rows = max_rows
+        self.initial_population = initial_population
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.max_time = max_time
+        self.stall = stall
+        self.hooks = hooks
+        self.checkpoint = checkpoint
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Learn the normal rows in X, which may hold text and missing cells. `y` is ignored."""
+        return self._fit(X, None, sample_weight, labelled=False)
+
+    @property
+    def offset_(self) -> float:
+        return self._fitted_model().info["threshold"]
+
+    def predict(self, X: Any) -> np.ndarray:
+        """1 for each normal row and -1 for each novel one."""
+        return self._fitted_model().predict(X)
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """`score_samples` less `offset_`: positive for a normal row."""
+        return self._fitted_model().scores(X)[:, 0]
+
+    def score_samples(self, X: Any) -> np.ndarray:
+        """The logarithm of each row's membership: 0 at best, and lower the more novel the row is."""
+        return self.decision_function(X) + self.offset_
+
+    def _weigh(self, data: TrainingData) -> TrainingData:
+        return data
+
+    def _make_toolbox(self, data: TrainingData, seed: int) -> Toolbox:
+        check_number("contamination", self.contamination, 0, 0.5)
+        return novelty.make_toolbox(
+            data,
+            max_programs=self.max_programs,
+            primitives=self.primitives,
+            program_length=self.program_length,
+            random_state=seed,
+        )
+
+    def _evolve(self, population: Stack, toolbox: Toolbox, hooks: list[Any], **control: Any) -> None:
+        lgp.evolve(population, toolbox, self.generations, hooks=hooks, **control)
+
+    def _model_of(self, run: Run) -> Model:
+        return run.toolbox.compile(run.best.individuals()[0], contamination=self.contamination)
