@@ -1,6 +1,7 @@
 """Chooses where independent runs go: local processes or a Dask cluster."""
 
 from collections.abc import Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
@@ -64,6 +65,14 @@ class _ClusterBackend(ParallelBackendBase):
         except KilledWorker as error:
             raise ChildProcessError(
                 "a task killed every Dask worker that ran it; is memory short?"
+            ) from error
+        except CancelledError as error:
+            raise ConnectionError(f"the Dask scheduler dropped a task: {error}") from error
+        except RuntimeError as error:
+            if "deserialization" not in str(error):
+                raise
+            raise ImportError(
+                "the Dask scheduler cannot load the task; install deap-cluster and your hooks' modules there"
             ) from error
 
 

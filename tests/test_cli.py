@@ -44,7 +44,7 @@ def fits(monkeypatch):
     calls, fit = [], LGPClassifier.fit
 
     def recording_fit(self, X, y, sample_weight=None):
-        calls.append(self.get_params() | {"rows": set(X.index), "weights": sample_weight})
+        calls.append(self.get_params() | {"rows": set(getattr(X, "index", ())), "weights": sample_weight})
         return fit(self, X, y, sample_weight=sample_weight)
 
     monkeypatch.setattr(LGPClassifier, "fit", recording_fit)
@@ -122,7 +122,9 @@ def test_options_reach_the_estimator_and_fits_share_the_time(run, fits, table, t
     options = (
         "--weight w --max-time 600 --stall 3 --seed 7 --class-weight balanced --checkpoint saved --folds 2"
     )
+    scoring._load_kernels.cache_clear()
     assert "weighted" in run("fit", "t.csv", *LGP, *options.split()).out
+    assert fits.pop(0)["max_time"] is None  # the kernels load before the clock starts
     assert fits[0]["weights"].tolist() == [0.5, 1.5] * 45
     assert {(call["stall"], call["random_state"], call["class_weight"]) for call in fits} == {
         (3, 7, "balanced")

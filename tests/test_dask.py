@@ -3,7 +3,6 @@ import signal
 import socket
 import sys
 import time
-from concurrent.futures import CancelledError
 
 import numpy as np
 import pytest
@@ -76,7 +75,7 @@ def test_a_run_ends_when_its_client_has_gone(scheduler, tmp_path):
         pending = Parallel(return_as="generator")([delayed(fit)()])
         assert appears("started")
     assert appears("ended")
-    with pytest.raises(CancelledError):
+    with pytest.raises(ConnectionError, match="dropped a task"):
         next(pending)
 
 

@@ -4,7 +4,6 @@ import json
 import math
 import os
 import sys
-import time
 from argparse import Namespace
 from collections.abc import Iterable
 from pathlib import Path
@@ -40,13 +39,13 @@ def fit(options: Namespace) -> None:
     folds = [] if fit_once else tests
     if options.start_from and folds:
         result["notes"].append("The score is of fresh runs, as the given population may have seen any row.")
-    deadline = options.max_time and time.time() + options.max_time
+    shares = scoring.time_shares(estimator, options.max_time, 1 + len(folds))
     result |= {"score": None, "interrupted": False, "files": []}
 
     # The model comes first, so that an interruption while scoring costs only the score.
     try:
         rows = scoring.other_rows(data, tests[0]) if fit_once else slice(None)
-        scoring.fit_rows(estimator, data, rows, deadline, 1 + len(folds))
+        scoring.fit_rows(estimator, data, rows, next(shares))
     except KeyboardInterrupt:
         if not hasattr(estimator, "model_"):
             raise
@@ -61,8 +60,8 @@ def fit(options: Namespace) -> None:
             raise KeyboardInterrupt
         estimator.set_params(verbose=False)
         outcomes = [scoring.outcome_of(model, data, tests[0])] if fit_once else []
-        for done, test in enumerate(_progress(folds, len(folds), options)):
-            outcomes.append(scoring.run_fold(estimator, data, test, deadline, len(folds) - done))
+        for test in _progress(folds, len(folds), options):
+            outcomes.append(scoring.run_fold(estimator, data, test, next(shares)))
         if outcomes:
             result["score"] = scoring.summarise(data, outcomes)
         if options.plots:
@@ -77,11 +76,9 @@ def evaluate(options: Namespace) -> None:
     data, result = _read_training(options)
     tests = scoring.deal_folds(data.y, options.folds, options.seed)
     with workers(options.n_jobs, options.scheduler) as slots:
-        deadline = options.max_time and time.time() + options.max_time
-        rounds = math.ceil(len(tests) / slots)
+        seconds = options.max_time and options.max_time / math.ceil(len(tests) / slots)
         outcomes = Parallel(return_as="generator", batch_size=1)(
-            delayed(scoring.run_fold)(estimator, data, test, deadline, rounds - number // slots)
-            for number, test in enumerate(tests)
+            delayed(scoring.run_fold)(estimator, data, test, seconds) for test in tests
         )
         result["score"] = scoring.summarise(data, list(_progress(outcomes, len(tests), options)))
     _print(result, options)

@@ -2,8 +2,9 @@
 
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import redirect_stdout
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,10 +44,28 @@ def default_tests(y: np.ndarray, seed: int) -> list[np.ndarray]:
     return [test[~np.isin(y[test], classes[counts == 1])]]
 
 
-def fit_rows(estimator: Any, data: Training, rows: Any, deadline: float | None, fits_left: int) -> Any:
-    """Fit on `rows`, in an equal share of the time that is left."""
-    if deadline is not None:
-        estimator.set_params(max_time=max((deadline - time.time()) / fits_left, SHORTEST_FIT))
+@cache
+def _load_kernels(method: type) -> None:
+    """A toy fit. Loading or compiling would otherwise use up the time of the first fit, which is kept."""
+    X = np.random.default_rng(0).normal(size=(60, 3))
+    method(population_size=20, generations=5, random_state=0).fit(X, X[:, 0] * X[:, 1] > X[:, 2])
+
+
+def time_shares(estimator: Any, max_time: float | None, fits: int) -> Iterator[float | None]:
+    """For each fit in turn, an equal share of the time that is left."""
+    if max_time is None:
+        yield from [None] * fits
+        return
+    _load_kernels(estimator.__class__)
+    deadline = time.monotonic() + max_time
+    for left in range(fits, 0, -1):
+        yield max((deadline - time.monotonic()) / left, SHORTEST_FIT)
+
+
+def fit_rows(estimator: Any, data: Training, rows: Any, seconds: float | None) -> Any:
+    if seconds is not None:
+        _load_kernels(estimator.__class__)  # a worker has its own
+        estimator.set_params(max_time=seconds)
     weights = None if data.weights is None else data.weights[rows]
     with redirect_stdout(sys.stderr):  # what a hook prints is no part of the report
         return estimator.fit(data.X.iloc[rows], data.y[rows], sample_weight=weights)
@@ -65,9 +84,7 @@ def outcome_of(model: Any, data: Training, test: np.ndarray) -> Outcome:
     return Outcome(test, model.predict(data.X.iloc[test]), majority, model.size)
 
 
-def run_fold(
-    estimator: Any, data: Training, test: np.ndarray, deadline: float | None, fits_left: int
-) -> Outcome:
+def run_fold(estimator: Any, data: Training, test: np.ndarray, seconds: float | None) -> Outcome:
     from sklearn.base import clone  # half a second that `predict` and `export` need not wait
 
     train = other_rows(data, test)
@@ -76,7 +93,7 @@ def run_fold(
     folder = estimator.checkpoint and estimator.checkpoint / "folds"  # apart from the kept model's
     # A given population may have seen the test rows.
     fresh = clone(estimator).set_params(initial_population=None, checkpoint=folder)
-    return outcome_of(fit_rows(fresh, data, train, deadline, fits_left).model_, data, test)
+    return outcome_of(fit_rows(fresh, data, train, seconds).model_, data, test)
 
 
 def summarise(data: Training, outcomes: Sequence[Outcome]) -> dict[str, Any]:
