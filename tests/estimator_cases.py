@@ -10,8 +10,9 @@ SMALL = {"population_size": 40, "generations": 8, "random_state": 0}
 CLASSIFIERS = {
     "lgp": partial(deap_cluster.LGPClassifier, **SMALL),
     "punn": partial(deap_cluster.PUNNClassifier, **SMALL),
+    "formula": partial(deap_cluster.FormulaClassifier, **SMALL),
 }
-ESTIMATORS = CLASSIFIERS | {}
+ESTIMATORS = CLASSIFIERS | {"novelty": partial(deap_cluster.LGPNoveltyDetector, **SMALL)}
 
 
 def curved_table(rows=150, classes=2, seed=0):

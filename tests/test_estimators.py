@@ -53,9 +53,12 @@ def test_scikit_learns_own_checks_pass(make_estimator):
 
 def test_a_seed_repeats_and_leaves_the_global_generators_alone(make_estimator):
     before = random.getstate(), np.random.get_state()[1].tobytes(), np.random.get_state()[2]
-    fits = [outcome(make_estimator(random_state=seed).fit(X, Y), X) for seed in (0, 0, 1, None, None)]
-    assert fits[0] == fits[1] != fits[2]
-    assert fits[3] != fits[4]
+    y = np.sin(2 * X[:, 0]) * X[:, 1] + X[:, 2] * X[:, 3] ** 2 > 0.2  # too hard for two runs to end alike
+    seeds = (0, 0, 1, 2, *[None] * 5)
+    fits = [repr(outcome(make_estimator(random_state=seed).fit(X, y), X)) for seed in seeds]
+    assert fits[0] == fits[1]
+    assert len(set(fits[:4])) > 1
+    assert len(set(fits[4:])) > 1
     assert before == (random.getstate(), np.random.get_state()[1].tobytes(), np.random.get_state()[2])
 
 

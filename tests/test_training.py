@@ -10,7 +10,7 @@ from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 
 from deap_cluster import lgp
-from deap_cluster.model.features import positive_features, standardised_features
+from deap_cluster.model.features import positive_features, quantiles_of, standardised_features
 from deap_cluster.model.head import fit_head
 from deap_cluster.model.runner import Runner
 from deap_cluster.model.training import TrainingData
@@ -43,6 +43,16 @@ def test_features_are_filled_with_the_median_and_scaled_on_training_rows():
     assert missing.tolist() == [0, 0, 0, 1]
     new = np.array([[-2.0], [np.nan], [6.0], [-99.0], [99.0]])
     assert Runner(positive_features(data)).values(new)[0].tolist() == [1, 1.25, 2, 1, 2]
+
+
+@examples(40)
+@given(st.lists(st.tuples(st.integers(-5, 5) | st.just(np.nan), st.integers(1, 3)), max_size=9))
+def test_weighted_quantiles_are_those_of_the_repeated_cells(cells):
+    values, weights = np.array([(0, 1), *cells], np.float64).T
+    repeated, shares = values.repeat(weights.astype(int)), [0, 0.25, 0.5, 1]
+    expected = np.nanquantile(repeated, shares, method="inverted_cdf").tolist()
+    assert quantiles_of(values[None], weights, shares)[0].tolist() == expected
+    assert quantiles_of(repeated[None], np.ones(len(repeated)), shares)[0].tolist() == expected
 
 
 @pytest.mark.parametrize("classes", [2, 3])

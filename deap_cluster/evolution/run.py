@@ -58,6 +58,8 @@ class Run:
             individuals = self.population.individuals()
             stop |= bool(hook(self.generation, individuals, self.logbook))
             returned = Stack.of(individuals)
+            if self.population.parts is not None and returned.equals(self.population):
+                returned.parts = self.population.parts
             self.logbook[-1]["nevals"] += dispatch.evaluate(self.toolbox, returned)
             self._note_best(returned, self.generation)
             self.population = returned

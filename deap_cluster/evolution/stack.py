@@ -104,6 +104,9 @@ class Stack:
         else:
             self.parts = None
 
+    def equals(self, other: "Stack") -> bool:
+        return np.array_equal(self.scores, other.scores) and np.array_equal(self.genes, other.genes)
+
     def unevaluated(self) -> np.ndarray:
         return np.isnan(self.scores[:, 0]).nonzero()[0]
 

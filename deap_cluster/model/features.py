@@ -12,14 +12,15 @@ from .training import TrainingData
 
 MAX_INDICATORS = 100  # a column's rarer categories all read as "none of these"
 ROW_PADDING = 64  # whole vectors, so that kernels have no scalar remainder to finish
+_CELLS_AT_ONCE = 2**20
 
 
 def plain_features(data: TrainingData) -> list[Feature]:
     """Unscaled features: numbers with the median for a missing cell, and indicators. None is constant."""
     features = []
     missing = np.isnan(data.cells).any(axis=0)
-    varies = np.fmax.reduce(data.cells, axis=0) > np.fmin.reduce(data.cells, axis=0)
-    observed = ~np.isnan(np.fmax.reduce(data.cells, axis=0))
+    highest = np.fmax.reduce(data.cells, axis=0)
+    varies, observed = highest > np.fmin.reduce(data.cells, axis=0), ~np.isnan(highest)
     numbers = [i for i, column in enumerate(data.columns) if column.kind == "number" and varies[i]]
     medians = dict(zip(numbers, medians_of(data.cells, numbers, data.weights), strict=True))
     for i, column in enumerate(data.columns):
@@ -44,7 +45,7 @@ def plain_features(data: TrainingData) -> list[Feature]:
 def medians_of(cells: np.ndarray, columns: Sequence[int], weights: np.ndarray) -> list[float]:
     """Weighted medians of the cells that are present."""
     medians: list[float] = []
-    at_once = max(2**20 // len(cells), 1)
+    at_once = max(_CELLS_AT_ONCE // len(cells), 1)
     for start in range(0, len(columns), at_once):
         values = np.ascontiguousarray(cells[:, columns[start : start + at_once]].T)
         medians += quantiles_of(values, weights, [0.5])[:, 0].tolist()
@@ -53,6 +54,10 @@ def medians_of(cells: np.ndarray, columns: Sequence[int], weights: np.ndarray) -
 
 def quantiles_of(values: np.ndarray, weights: np.ndarray, shares: Sequence[float]) -> np.ndarray:
     """Weighted quantiles of each row of `values`, skipping NaN, shaped (rows, shares). None is a blend."""
+    if weights.min() == weights.max():  # sorting values alone is several times faster
+        counts = np.count_nonzero(~np.isnan(values), axis=1)
+        positions = np.maximum(np.ceil(np.outer(counts, shares)).astype(np.int64) - 1, 0)
+        return np.take_along_axis(np.sort(values, axis=1), positions, axis=1)
     order = np.argsort(values, axis=1)
     ordered = np.take_along_axis(values, order, axis=1)
     reached = np.cumsum(np.where(np.isnan(ordered), 0.0, weights[order]), axis=1)
@@ -64,8 +69,11 @@ def moments_of(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.
     """The weighted mean and standard deviation of each row of `values`, in two passes."""
     shares = weights / weights.sum()
     means = np.einsum("ij,j->i", values, shares)
-    centred = values - means[:, None]
-    return means, np.sqrt(np.einsum("ij,ij,j->i", centred, centred, shares))
+    variances, at_once = np.empty(len(values)), max(_CELLS_AT_ONCE // len(shares), 1)
+    for start in range(0, len(values), at_once):
+        centred = values[start : start + at_once] - means[start : start + at_once, None]
+        variances[start : start + at_once] = np.einsum("ij,ij,j->i", centred, centred, shares)
+    return means, np.sqrt(variances)
 
 
 def standardised_features(data: TrainingData) -> list[Feature]:

@@ -2,12 +2,12 @@
 
 import os
 import resource
-import statistics
 import sys
 import tempfile
 from dataclasses import replace
 from unittest.mock import patch
 
+import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 from deap_cluster.evolution import Hook
@@ -16,15 +16,18 @@ from .harness import Bench, estimator, in_fresh_process, report, report_ratio, w
 
 
 def threads(bench: Bench) -> None:
-    """Two threads against one on magic, at default settings"""
+    """Two threads against one on magic, at default settings unless stated"""
     X, y = bench.public_table("magic")
     wall = replace(bench, cpu_time=False)
-    for name in bench.classifiers:
-        one, two = (
-            statistics.median(wall.seconds(estimator(name, n_jobs=n_jobs).fit, X, y) for _ in bench.seeds)
-            for n_jobs in (1, 2)
+    runs = [(name, name, {}) for name in bench.classifiers]
+    if "LGPClassifier" in bench.estimators:
+        runs.append(
+            ("LGPClassifier, 1000 × 200", "LGPClassifier", {"population_size": 1000, "generations": 200})
         )
-        report_ratio(f"{name}: {one:.2f} s on one, {two:.2f} s on two", one / two, least=1.7)
+    for label, name, settings in runs:
+        fits = [estimator(name, n_jobs=n_jobs, **settings).fit for n_jobs in (1, 2)]
+        one, two = np.median([[wall.timed(fit, X, y)[0] for fit in fits] for _ in bench.seeds], axis=0)
+        report_ratio(f"{label}: {one:.2f} s on one, {two:.2f} s on two", one / two, least=1.7)
 
 
 def rows(bench: Bench) -> None:
