@@ -57,7 +57,8 @@ def read(text):
 
 @pytest.mark.parametrize("method", ["formula", "lgp", "punn"])
 def test_fit_then_predict(run, table, method):
-    out = run("fit", "t.csv", *QUICK, "--method", method, "--folds", "2", "--out", "m.json").out
+    options = ["--generations", "20", "--method", method, "--folds", "2", "--out", "m.json"]
+    out = run("fit", "t.csv", *QUICK, *options).out
     model = deap_cluster.load("m.json")
     assert str(model) in out
     assert "Cross-validated accuracy (2 folds)" in out

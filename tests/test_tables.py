@@ -192,6 +192,22 @@ def test_an_ambiguous_number_needs_evidence_or_the_option(saved):
     assert train(saved("a,label\n1.234,x\n2,y\n"))[0].X.a[0] == 1.234
 
 
+@pytest.mark.parametrize("separator", ";\t,")
+@pytest.mark.parametrize("first", ["0,5", "0.5", "2", "1,250"])
+@pytest.mark.parametrize("late", ["1.234", "1,234", "1.234,5", "2.5", "oops"])
+def test_numbers_parsed_at_once_equal_those_read_cell_by_cell(saved, separator, first, late):
+    rows = [["a", "b", "c", "label"], *[[first, first, "7", 0]] * 120, [late, first, "1.234", 1]]
+    path, read = saved(as_csv(rows, separator)), []
+    for as_text in (None, ["label"]):
+        try:
+            read.append(
+                training_rows(read_sheet(path, ["label"], as_text=as_text), "label").X.to_dict("list")
+            )
+        except ValueError as error:
+            read.append(str(error))
+    assert repr(read[0]) == repr(read[1])
+
+
 @pytest.mark.parametrize("before", [5, 500])
 def test_a_stray_word_is_a_missing_number_and_is_reported(saved, before):
     cells = [*(np.arange(before) + 0.5), "oops", "?", "NA", "n/a"]

@@ -96,7 +96,7 @@ def predict(options: Namespace) -> None:
         names,
         sheet=options.sheet,
         encoding=options.encoding,
-        as_text=categories if (to_csv or options.json) and options.decimal != "," else None,
+        as_text=categories if (to_csv or options.json) and not options.decimal else None,
         with_lines=to_csv,
     )
     rows = model_rows(sheet, used, options.decimal)
@@ -159,7 +159,7 @@ def _read_training(options: Namespace) -> tuple[Training, dict[str, Any]]:
         [options.target],
         sheet=options.sheet,
         encoding=options.encoding,
-        as_text=None if options.decimal == "," else [options.target, *options.category],
+        as_text=None if options.decimal else [options.target, *options.category],
     )
     data = training_rows(
         sheet,

@@ -156,9 +156,9 @@ class Cells:
     def _mark_from_table(self, position: int) -> str:
         cell = self.distinct[position]
         sample = self.sheet.cells.head(1000).to_numpy(object).ravel()
-        # In a text file, a float is a cell that was written with a point and parsed at once.
-        written = (str, float) if self.sheet.separator else str
-        texts = {category_text(each) for each in sample if isinstance(each, written)}
+        texts = {each for each in sample if isinstance(each, str)}
+        if parsed := self.sheet.parsed_mark:
+            texts |= {category_text(each).replace(".", parsed) for each in sample if isinstance(each, float)}
         if mark := _shown_mark(list(map(readings, texts))):
             return mark
         if "." in cell and self.sheet.separator != ";":

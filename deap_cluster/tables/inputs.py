@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -104,7 +104,7 @@ def model_rows(sheet: Sheet, columns: Sequence[Column], decimal: str | None = No
 
 def _unnoted(sheet: Sheet) -> Sheet:
     """For a first look at a column, whose notes would otherwise be made twice."""
-    return Sheet(sheet.cells, sheet.separator)
+    return replace(sheet, notes=[])
 
 
 def _drop(sheet: Sheet, rows: np.ndarray, why: str) -> None:

@@ -44,6 +44,7 @@ class Sheet:
     separator: str = ""
     notes: list[str] = field(default_factory=list)
     lines: list[str] | None = None
+    parsed_mark: str = ""  # the decimal mark of the floats that were parsed from text
 
     def find(self, name: str) -> str:
         """The column that a user means by `name`, in whatever case it was typed."""
@@ -167,13 +168,8 @@ def _read_delimited(
     lines = _copyable_lines(text(), header, len(names)) if with_lines and separator == "," else None
     if with_lines and lines is None:
         as_text = None
-    types: dict[int, Any] = dict.fromkeys(range(width), object)
-    if as_text is not None and separator != ";" and not any("," in cell for row in sample for cell in row):
-        kept = {fold(name) for name in as_text}
-        for place, name in enumerate(names):
-            written = [row[place] for row in sample if place < len(row) and row[place]]
-            if fold(name) not in kept and written and all(map(PLAIN_NUMBER.fullmatch, written)):
-                del types[place]
+    mark = "," if any("," in cell for row in sample for cell in row) and separator != "," else "."
+    plain = set() if as_text is None else _plain_columns(names, sample, as_text, separator, mark)
     with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
         body = pd.read_csv(
             text(),
@@ -181,12 +177,16 @@ def _read_delimited(
             header=None,
             names=range(width),
             skiprows=header + 1,
-            dtype=types,
+            dtype={place: object for place in range(width) if place not in plain},
+            decimal=mark,
             keep_default_na=False,
             na_values=[""],
             skip_blank_lines=False,
             skipinitialspace=True,
         )
+    unparsed = body[list(plain)].select_dtypes(exclude="number")
+    if mark == "." and any("," in str(cell) for _, values in unparsed.items() for cell in values.unique()):
+        return _read_delimited(text, wanted, None, with_lines)  # the points may have marked thousands
     body.index = pd.RangeIndex(header + 2, header + 2 + len(body))
     if len(too_long := body.index[body.iloc[:, len(names) :].notna().any(axis=1)]):
         raise ValueError(
@@ -194,6 +194,7 @@ def _read_delimited(
             f"put quotes around any cell that holds {separator!r}"
         )
     table = _tidy(names, body.iloc[:, : len(names)], separator)
+    table.parsed_mark = mark
     if sum(1 for _ in text()) > header + 1 + len(body):
         table.notes += _swallowed_rows(body, separator)
     if lines is not None:
@@ -201,6 +202,22 @@ def _read_delimited(
             return _read_delimited(text, wanted, None, with_lines=False)
         table.lines = [lines[row] for row in (table.cells.index - header - 2).tolist()]
     return table
+
+
+def _plain_columns(
+    names: Sequence[str], sample: Rows, as_text: Collection[str], separator: str, mark: str
+) -> set[int]:
+    """The places of the columns whose first cells are numbers with only one reading."""
+    kept, places = {fold(name) for name in as_text}, set()
+    in_doubt = separator == ";" or any("," in cell for row in sample for cell in row)
+    shows_mark = re.compile(rf"[{mark}](?![0-9]{{3}}$)").search
+    for place, name in enumerate(names):
+        written = [row[place] for row in sample if place < len(row) and row[place]]
+        if fold(name) in kept or not any(map(shows_mark, written) if in_doubt else written):
+            continue
+        if all(PLAIN_NUMBER.fullmatch(cell.replace(mark, ".")) for cell in written):
+            places.add(place)
+    return places
 
 
 def _swallowed_rows(body: pd.DataFrame, separator: str) -> list[str]:
