@@ -23,7 +23,7 @@ class PUNNClassifier(EvolvedClassifier):
         self,
         *,
         max_nodes: int = 6,
-        growth: float = 0.1,
+        growth: float = 0.125,
         clusters: int = 4,
         tolerance: float = 0.01,
         schedule: Any = None,

@@ -44,7 +44,7 @@ def _tenth_of(size: int) -> int:
 
 
 class Replication(Selection):
-    """`select(individuals, k)`, steps 2d and 2e: the best k in order, with the best tenth in place of the worst."""
+    """`select(individuals, k)`, steps 2d and 2e: the best k in order; the best tenth replace the worst."""
 
     def rows(self, scores: np.ndarray, k: int) -> np.ndarray:
         ranking, tenth = np.resize(ranking_of(scores), k), min(_tenth_of(k), k // 2)
@@ -81,7 +81,7 @@ class Generation:
         nevals = dispatch.evaluate(toolbox, children)
         keep_survivors(toolbox, parents.take(ranking[:tenth]), children)
         nevals += dispatch.evaluate(toolbox, children)  # a user's `accept` may return a new network
-        children.put(children.scores[:, 0].argmin(keepdims=True), parents.take(ranking[:1]))
+        children.put(children.scores[:, 0].argmin(axis=0, keepdims=True), parents.take(ranking[:1]))
         return dispatch.select(toolbox, children, size), nevals
 
 

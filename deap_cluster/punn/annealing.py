@@ -19,7 +19,7 @@ _SMALLEST_SCALE, _LARGEST_SCALE = 1e-4, 1e3
 
 
 class SuccessRule:
-    """The variances α1 (exponents) and α2 (coefficients), which grow while over a fifth of the steps succeed."""
+    """The variances α1 (exponents) and α2 (coefficients), which grow while over 1/5 of the steps succeed."""
 
     def __init__(self, variances: tuple[float, float]) -> None:
         self.initial = variances
@@ -108,7 +108,7 @@ def keep_survivors(toolbox: Toolbox, parents: Stack, children: Stack) -> None:
 
 @kernel
 def _anneal(before: np.ndarray, after: np.ndarray, seed: int, accepted: np.ndarray) -> int:
-    """Accept when ΔA >= 0, and otherwise with probability exp(ΔA / T), where T = 1 - A. Count the successes."""
+    """Accept when ΔA >= 0, and otherwise with probability exp(ΔA / T), where T = 1 - A. Count successes."""
     stream = np.full(1, seed, np.uint64)
     successes = 0
     for i in range(len(before)):

@@ -10,7 +10,7 @@ from ..settings import check_count
 
 
 class KMeansClustering(Operator):
-    """`cluster(vectors, k=4)` returns a cluster number for each row. Fewer distinct rows give fewer clusters."""
+    """`cluster(vectors, k=4)` returns each row's cluster number. Fewer distinct rows give fewer clusters."""
 
     def __init__(self, randomness: Randomness, k: int) -> None:
         self.randomness = randomness

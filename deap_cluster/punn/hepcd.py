@@ -21,7 +21,7 @@ _CLUSTERING_ROWS = 2000
 
 
 class Stage(NamedTuple):
-    """What one stage saw. `correct`, `accuracies` and `clusters` have a row for each network that was clustered.
+    """What one stage saw. `correct`, `accuracies` and `clusters` have a row for each clustered network.
 
     `correct` covers a sample of the rows on a large table. `chosen` are the networks that were refined, and
     `refined_accuracies` what they reached.
@@ -36,7 +36,7 @@ class Stage(NamedTuple):
 
 
 class HEPCD(Hook):
-    """At each stage, cluster the best networks, refine each cluster's most accurate, and keep the best result.
+    """At each stage, cluster the best networks, refine each cluster's most accurate, and keep the best.
 
     schedule: the generations with a stage, or a function of the generation that says whether it has one.
         By default, 50, 75 and 100% of the run. Our loop also ends with a stage, however it ends.

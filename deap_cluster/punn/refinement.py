@@ -62,7 +62,7 @@ class Residuals:
 
 
 class ReducedSystem:
-    """A least-squares problem with the same sum of squares, gradient and JᵀJ, but one more residual than weights.
+    """A problem with the same sum of squares, gradient and JᵀJ, but only one more residual than weights.
 
     Levenberg-Marquardt takes the same steps on it. It never has too few residuals, and its size does not
     grow with the table. It also remembers the best point seen, so that a failed search loses nothing.

@@ -47,14 +47,16 @@ class StructureChange(Mutation):
 
 
 class StructuralMutation(Mutation):
-    """Applies each removal with probability T = 1 - fitness, each addition with `growth` × T, and at least one.
+    """Applies each mutation with its rate times T = 1 - fitness, and deletes a connection if none fired.
 
-    The fitness puts no price on size, so at equal rates networks fill up with nodes that fit only noise.
+    Removals have rate 1, a new connection `growth`, and a new node twice that. The fitness puts no price on
+    size, so at equal rates networks fill up with connections that fit only noise.
     """
 
     def __init__(self, toolbox: Toolbox, growth: float) -> None:
         self.toolbox = toolbox
-        self.rates = np.array([growth if name.startswith("add") else 1.0 for name in STRUCTURAL_MUTATIONS])
+        self.rates = np.ones(len(STRUCTURAL_MUTATIONS))
+        self.rates[[_ADD_NODE, _ADD_CONNECTION]] = min(2 * growth, 1), growth
 
     def on_stack(self, stack: Stack, rows: np.ndarray) -> None:
         fired, counts = np.empty((len(STRUCTURAL_MUTATIONS), len(rows)), np.int64), np.zeros(5, np.int64)
@@ -74,9 +76,8 @@ def _plan(
         chosen = 0
         for kind in range(len(counts)):
             chosen |= int(uniform(stream) < temperature * rates[kind]) << kind
-        while chosen == 0:  # one mutation, drawn in proportion to its rate
-            kind = below(stream, len(counts))
-            chosen = int(uniform(stream) < rates[kind]) << kind
+        if chosen == 0:
+            chosen = 1 << _DELETE_CONNECTION
         for kind in range(len(counts)):
             fired[kind, counts[kind]] = row
             counts[kind] += (chosen >> kind) & 1

@@ -30,7 +30,7 @@ def make_toolbox(
     coefficient_range: float = 10.0,
     exponent_variance: float = 0.01,
     coefficient_variance: float = 0.1,
-    growth: float = 0.1,
+    growth: float = 0.125,
     clusters: int = 4,
     tolerance: float = 0.01,
     inputs: Sequence[Term] | None = None,
@@ -46,8 +46,8 @@ def make_toolbox(
     X, y: raw rows and labels, or `TrainingData` alone.
     max_links: the most inputs that one node may have.
     exponent_range, coefficient_range: new weights are uniform within plus or minus these.
-    growth: how often a node or connection is added, as a share of how often one is removed. The paper
-        leaves this open. At 1, networks grow about twice as large.
+    growth: how often connections are added, from 0 to 1, against how often they are removed. The paper
+        leaves this open. A higher value gives larger networks.
     inputs: positive terms for the networks to read, in place of the columns scaled to [1, 2].
     random_state: without one, the operators follow `random.seed`.
     """
