@@ -50,7 +50,8 @@ def report(runs: pd.DataFrame) -> str:
     figures["our false alarms, %"] = ours.false_alarms.mean()
     figures["our size"] = ours["size"].mean()
     figures.loc["mean"] = figures.mean()
-    lines = figures.map("{:.1f}".format).reset_index().to_dict("records")
+    cells = figures.map("{:.1f}".format).assign(**{"our size": figures["our size"].map("{:.0f}".format)})
+    lines = cells.reset_index().to_dict("records")
     note = "Mean ROC AUC over the folds, in percent. False alarms are held-out normal rows labelled novel."
     return section("Novelty detection", note, lines)
 

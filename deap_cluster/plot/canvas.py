@@ -28,9 +28,9 @@ def checked_model(model: Any) -> Model:
 
 
 def shortened(label: Any, width: int = 40) -> str:
-    """A label on one line of at most `width` characters."""
+    """A label on one line of at most `width` characters. Both ends stay, to tell similar names apart."""
     text = str(label) if str(label).isprintable() else repr(str(label))[1:-1]
-    return text if len(text) <= width else text[: width - 1] + "…"
+    return text if len(text) <= width else f"{text[: width // 2]}…{text[-((width - 1) // 2) :]}"
 
 
 def colours(count: int) -> list[Any]:

@@ -14,6 +14,7 @@ from .canvas import LITERAL, axes_for, checked_model, shortened
 
 _FILLS = {"input": "#dbe9f6", "step": "#f2f2f2", "output": "#fde3c8"}
 _MAX_BOXES = 300
+_LABEL_SHARES = np.array([0.5, 0.43, 0.57, 0.36, 0.64, 0.71, 0.29])  # along an arrow, the most wanted first
 
 
 class _Box(NamedTuple):
@@ -35,7 +36,7 @@ def network(model: Model, ax: Axes | None = None) -> Axes:
         boxes[number] = _Box(" Π ", "step", 1)
         arrows += [_Arrow(feature, number, exponent) for feature, exponent in _factors(term)]
     _add_scores(model, list(range(len(model.terms))), boxes, arrows)
-    return _draw(boxes, arrows, ax, layer_width=2.6)
+    return _draw(boxes, arrows, ax, 2.6, "Π multiplies its inputs, each to the power on its arrow. ")
 
 
 def _factors(term: Term) -> list[tuple[Feature, float]]:
@@ -50,11 +51,11 @@ def _factors(term: Term) -> list[tuple[Feature, float]]:
 
 
 def data_flow(model: Model, ax: Axes | None = None) -> Axes:
-    """Each live step of a model's programs, numbered, from the columns to the scores. A shared step is drawn once."""
+    """Each live step of a model's programs, from the columns to the scores. A shared step is drawn once."""
     boxes, arrows = _input_boxes(checked_model(model)), []
     names: dict[Term, str] = {}
     for feature in features_of(model.terms):
-        name = shortened(boxes[feature].text, 14)
+        name = shortened(boxes[feature].text, 17)
         names[feature] = name if feature.kind == "number" else f"({name})"
     for number, each in enumerate(model.steps, start=1):
         sources = list(dict.fromkeys(operand for operand in each.operands if not isinstance(operand, float)))
@@ -68,7 +69,7 @@ def data_flow(model: Model, ax: Axes | None = None) -> Axes:
     for key in reversed(list(boxes)):  # beside its first reader, so that few arrows cross other layers
         if readers := [boxes[arrow.target].layer for arrow in arrows if arrow.source == key]:
             boxes[key] = boxes[key]._replace(layer=min(readers) - 1)
-    return _draw(boxes, arrows, ax, layer_width=1.8)
+    return _draw(boxes, arrows, ax, 1.8)
 
 
 def _input_boxes(model: Model) -> dict[Any, _Box]:
@@ -88,7 +89,7 @@ def _add_scores(model: Model, terms: list[Any], boxes: dict[Any, _Box], arrows: 
 
 
 def _positions(boxes: dict[Any, _Box], arrows: list[_Arrow]) -> tuple[dict[Any, tuple[int, float]], int]:
-    """Each layer is spread evenly, in the order of its boxes' targets. Also returns the tallest layer's size."""
+    """Each layer is spread evenly, in the order of its boxes' targets. Also gives the tallest's size."""
     layers, targets = defaultdict(list), defaultdict(list)
     for key, box in boxes.items():
         layers[box.layer].append(key)
@@ -101,7 +102,21 @@ def _positions(boxes: dict[Any, _Box], arrows: list[_Arrow]) -> tuple[dict[Any, 
     return places, max(map(len, layers.values()))
 
 
-def _draw(boxes: dict[Any, _Box], arrows: list[_Arrow], ax: Axes | None, layer_width: float) -> Axes:
+def _clearest_spot(lines: np.ndarray, own: int, taken: list[np.ndarray], tallest: int) -> np.ndarray:
+    """Where a label on arrow `own` is farthest from other arrows and labels, so that it has one reading."""
+    start, end = lines[own]
+    spots = start + _LABEL_SHARES[:, None] * (end - start)
+    beside = np.delete(lines, own, axis=0)
+    beside = beside[(beside[:, 0, 0] == start[0]) & (beside[:, 1, 0] == end[0])]
+    heights = beside[:, 0, 1] + _LABEL_SHARES[:, None] * (beside[:, 1, 1] - beside[:, 0, 1])
+    from_arrows = 2 * tallest * np.abs(heights - spots[:, 1:])
+    from_labels = np.abs((spots[:, None] - np.reshape(taken, (1, -1, 2))) * (2, tallest)).max(axis=2)
+    return spots[np.hstack([from_arrows, from_labels]).min(axis=1, initial=0.4).argmax()]
+
+
+def _draw(
+    boxes: dict[Any, _Box], arrows: list[_Arrow], ax: Axes | None, layer_width: float, key_text: str = ""
+) -> Axes:
     places, tallest = _positions(boxes, arrows)
     last = max(box.layer for box in boxes.values())
     ax = axes_for(ax, min(layer_width * (last + 1), 60), min(max(0.7 * tallest, 3), 60))
@@ -111,8 +126,9 @@ def _draw(boxes: dict[Any, _Box], arrows: list[_Arrow], ax: Axes | None, layer_w
         frame = {"boxstyle": "round,pad=0.4", "facecolor": _FILLS[box.role], "edgecolor": "0.4"}
         drawn[key] = ax.text(*places[key], box.text, bbox=frame, zorder=3, **style)
     labelled: list[np.ndarray] = []
-    for source, target, weight in arrows:
-        start, end = np.array(places[source]), np.array(places[target])
+    lines = np.reshape([(places[source], places[target]) for source, target, _ in arrows], (-1, 2, 2))
+    for number, (source, target, weight) in enumerate(arrows):
+        start, end = lines[number]
         colour = "0.45" if weight is None else "C0" if weight > 0 else "C3"
         bend = (
             0.0 if end[0] - start[0] == 1 else np.copysign(0.5 / (end[0] - start[0]), start[1] + end[1] - 1)
@@ -124,18 +140,15 @@ def _draw(boxes: dict[Any, _Box], arrows: list[_Arrow], ax: Axes | None, layer_w
             "shrinkA": 4,
             "shrinkB": 4,
         }
-        ax.annotate(
-            "", (0, 0.5), (1, 0.5), drawn[target], drawn[source], line, zorder=2, annotation_clip=False
-        )
+        ends = (drawn[target], drawn[source])
+        ax.annotate("", (0, 0.5), (1, 0.5), *ends, line, zorder=2, annotation_clip=False)
         if weight is not None:
-            spots = [start + share * (end - start) for share in (0.5, 0.42, 0.58, 0.34, 0.66)]
-            room = [
-                min((np.abs((spot - other) * (2, tallest)).max() for other in labelled), default=1)
-                for spot in spots
-            ]
-            labelled.append(spots[int(np.minimum(room, 0.3).argmax())])
+            labelled.append(_clearest_spot(lines, number, labelled, tallest))
             backing = {"facecolor": "white", "edgecolor": "none", "pad": 1}
             ax.text(*labelled[-1], format_number(weight, 3), color=colour, bbox=backing, zorder=5, **style)
+    if any(isinstance(key, Feature) and key.is_scaled for key in boxes):
+        key_text += "A prime (') marks a scaled input."
+    ax.set_title(key_text, fontsize=8, color="0.35", loc="left")
     ax.set(xlim=(-0.5, last + 0.5), ylim=(1.05, -0.05))
     ax.set_axis_off()
     return ax

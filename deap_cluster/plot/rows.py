@@ -1,5 +1,6 @@
 """What a model does on a table: its outputs by class, each term's effect, and its decision boundary."""
 
+import math
 import textwrap
 from collections.abc import Sequence
 from typing import Any
@@ -12,6 +13,7 @@ from matplotlib.patches import Patch
 
 from ..model.columns import read_cells
 from ..model.model import Model
+from ..model.terms import Step
 from ..model.text import format_term
 from .canvas import LITERAL, axes_for, checked_model, colours, legend_beside, shortened
 
@@ -20,6 +22,7 @@ _GRID = 250
 _MAX_POINTS = 5000
 _LABEL_WIDTH = 44
 _LINEAR_EFFECTS = 10.0
+_WEIGHT_STYLE: dict[str, Any] = {"va": "center", "fontsize": "x-small", "color": "0.35"}
 
 
 def _class_numbers(model: Model, y: Any, n_rows: int) -> np.ndarray:
@@ -33,6 +36,20 @@ def _class_numbers(model: Model, y: Any, n_rows: int) -> np.ndarray:
     return numbers
 
 
+def _axis(model: Model, X: Any) -> tuple[np.ndarray, list[float]]:
+    """Each row's place along the program's output, or else along the score, and where the label changes."""
+    if len(model.terms) != 1:
+        return model.scores(X)[:, 0], [0.0]
+    threshold = -model.biases[0] / model.weights[0, 0]
+    match model.terms[0]:
+        case Step(operands=(Step(operands=(output, float() as mean)) as distance, again)) if (
+            again is distance and model.biases[0] == math.log(2)
+        ):  # the Gaussian rule, whose term is the squared distance of the output from a class's mean
+            bare = Model(model.columns, model.classes, [output], [1.0], [0.0])
+            return bare.scores(X)[:, 0], [mean - math.sqrt(threshold), mean + math.sqrt(threshold)]
+    return model.term_values(X)[:, 0], [threshold]
+
+
 def class_outputs(model: Model, X: Any, y: Any, ax: Axes | None = None) -> Axes:
     """Two classes along the program's output, with their means and the threshold between the labels.
 
@@ -40,13 +57,10 @@ def class_outputs(model: Model, X: Any, y: Any, ax: Axes | None = None) -> Axes:
     """
     if len(checked_model(model).classes) != 2:
         raise ValueError(f"class_outputs draws two classes, and this model has {len(model.classes)}")
-    if len(model.terms) == 1:
-        outputs, threshold = model.term_values(X)[:, 0], -model.biases[0] / model.weights[0, 0]
-    else:
-        outputs, threshold = model.scores(X)[:, 0], 0.0
+    outputs, thresholds = _axis(model, X)
     numbers = _class_numbers(model, y, len(outputs))
     sides = {number: outputs[numbers == number] for number in np.unique(numbers).tolist()}
-    marks = [threshold, *(side.mean() for side in sides.values())]
+    marks = [*thresholds, *(side.mean() for side in sides.values())]
     low, high = np.percentile(outputs, [2, 98])
     shown = np.clip(outputs, low - (high - low) / 4, high + (high - low) / 4)
     edges = np.histogram_bin_edges(np.r_[shown, marks], _BINS)
@@ -60,7 +74,8 @@ def class_outputs(model: Model, X: Any, y: Any, ax: Axes | None = None) -> Axes:
         handles.append(ax.stairs(counts, edges, fill=True, color=colour, alpha=0.5))
         handles.append(ax.axvline(side.mean(), color=colour, linestyle="--"))
         labels += [name, f"mean of {name}"]
-    legend_beside(ax, [*handles, ax.axvline(threshold, color="black")], [*labels, "threshold"])
+    lines = [ax.axvline(threshold, color="black") for threshold in thresholds]
+    legend_beside(ax, [*handles, lines[0]], [*labels, "threshold"])
     ax.set(xlabel="program output" if len(model.terms) == 1 else "score", ylabel="rows")
     return ax
 
@@ -68,7 +83,7 @@ def class_outputs(model: Model, X: Any, y: Any, ax: Axes | None = None) -> Axes:
 def term_effects(model: Model, X: Any, ax: Axes | None = None, *, max_terms: int = 15) -> Axes:
     """How far each term moves the scores from their means over the rows, with the strongest term on top.
 
-    A box spans the middle half of the rows, and its whiskers the middle 90%.
+    A box spans the middle half of the rows, and its whiskers the middle 90%. Its weight is beside it.
     """
     values = checked_model(model).term_values(X)
     values -= values.mean(axis=0)
@@ -96,7 +111,10 @@ def term_effects(model: Model, X: Any, ax: Axes | None = None, *, max_terms: int
             ax.hlines(level, first, last, color=palette[score], linewidth=1.2)
             ax.barh(level, high - low, 0.8 * pitch, low, color=palette[score])
             ax.vlines(median, level - 0.4 * pitch, level + 0.4 * pitch, color="black", linewidth=1)
+            weight = f"weight {model.weights[score, term]:+.3g}"
+            ax.annotate(weight, (last, level), (4, 0), textcoords="offset points", **_WEIGHT_STYLE)
     ax.use_sticky_edges = False
+    ax.margins(x=0.18)
     if np.abs(ax.get_xlim()).max() > 10 * _LINEAR_EFFECTS:  # one huge term would flatten all the others
         ax.set_xscale("symlog", linthresh=_LINEAR_EFFECTS)
         ax.locator_params("x", numticks=7)
@@ -118,7 +136,7 @@ def term_effects(model: Model, X: Any, ax: Axes | None = None, *, max_terms: int
 def decision_boundary(
     model: Model, X: Any, y: Any = None, ax: Axes | None = None, *, columns: Sequence[str | int] | None = None
 ) -> Axes:
-    """The label over the plane of two number columns, under the rows, which are coloured by `y` or else by label.
+    """The label over the plane of two number columns, under the rows, coloured by `y` or else by label.
 
     `columns` are names or positions, by default the first two that the model reads. Any other column is held
     at its median or commonest category, so a row can be labelled rightly and still lie on another colour.
