@@ -5,6 +5,7 @@ inside numba's wrapper, which would turn a Ctrl-C into a SystemError.
 """
 
 import sys
+import time
 import zlib
 from collections.abc import Callable
 from pathlib import Path
@@ -28,7 +29,7 @@ def kernel(function: Callable[..., Any]) -> Any:
     try:
         return numba.njit(function, nogil=True, error_model="numpy", cache=True)
     except RuntimeError:
-        _CompileNotice.outlook = "no cache folder is writable, so set NUMBA_CACHE_DIR to keep them"
+        compilations.outlook = "no cache folder is writable, so set NUMBA_CACHE_DIR to keep them"
         return numba.njit(function, nogil=True, error_model="numpy")
 
 
@@ -92,21 +93,36 @@ def aligned_zeros(rows: int, width: int, dtype: type = np.float64) -> np.ndarray
     return buffer[start : start + size].view(dtype).reshape(rows, width)
 
 
-class _CompileNotice(event.Listener):
-    """Says once why the first run waits. Loading from the cache raises no compile event."""
+class _Compilations(event.Listener):
+    """Says once why the first run waits, and times the wait. Loading from the cache raises no event."""
 
-    said = False
     outlook = "later runs reuse them"
+    seconds = 0.0
+    _said = False
+    _depth = 0
+    _started = 0.0
 
     def on_start(self, started: Any) -> None:
-        dispatcher = started.data["dispatcher"]
-        ours = str(dispatcher.py_func.__module__).startswith("deap_cluster.")
-        if ours and dispatcher.targetoptions.get("nogil") and not self.said:
-            self.said = True
+        if not _is_kernel(started.data["dispatcher"]):
+            return
+        if not self._said:
+            self._said = True
             print(f"deap_cluster: compiling kernels for this machine; {self.outlook}.", file=sys.stderr)
+        if not self._depth:
+            self._started = time.perf_counter()
+        self._depth += 1
 
     def on_end(self, ended: Any) -> None:
-        pass
+        if _is_kernel(ended.data["dispatcher"]):
+            self._depth -= 1
+            if not self._depth:
+                self.seconds += time.perf_counter() - self._started
 
 
-event.register("numba:compile", _CompileNotice())
+def _is_kernel(dispatcher: Any) -> bool:
+    ours = str(dispatcher.py_func.__module__).startswith("deap_cluster.")
+    return ours and bool(dispatcher.targetoptions.get("nogil"))
+
+
+compilations = _Compilations()
+event.register("numba:compile", compilations)

@@ -49,6 +49,14 @@ def test_an_interrupted_fit_resumes_and_a_finished_one_is_not_run_again(make_est
     assert len(list(tmp_path.iterdir())) == 1
 
 
+def test_a_resumed_run_asks_the_hook_that_stopped_it_again(make_estimator, tmp_path):
+    stops = [2]
+    stopped = make_estimator(checkpoint=tmp_path, hooks=[lambda gen, population, logbook: gen in stops])
+    assert outcome(stopped.fit(X, Y), X) == outcome(stopped.fit(X, Y), X)
+    stops.clear()
+    assert outcome(stopped.fit(X, Y), X) == outcome(make_estimator().fit(X, Y), X)
+
+
 def test_fits_cut_short_by_max_time_add_up_to_a_whole_one(make_estimator, tmp_path, monkeypatch):
     whole, ticks = outcome(make_estimator().fit(X, Y), X), iter(range(10**9))
     monkeypatch.setattr(time, "monotonic", lambda: next(ticks))

@@ -53,13 +53,15 @@ def test_scikit_learns_own_checks_pass(make_estimator):
 
 def test_a_seed_repeats_and_leaves_the_global_generators_alone(make_estimator):
     before = random.getstate(), np.random.get_state()[1].tobytes(), np.random.get_state()[2]
-    y = np.sin(2 * X[:, 0]) * X[:, 1] + X[:, 2] * X[:, 3] ** 2 > 0.2  # too hard for two runs to end alike
-    seeds = (0, 0, 1, 2, *[None] * 5)
-    fits = [repr(outcome(make_estimator(random_state=seed).fit(X, y), X)) for seed in seeds]
-    assert fits[0] == fits[1]
-    assert len(set(fits[:4])) > 1
-    assert len(set(fits[4:])) > 1
+    fits = [outcome(make_estimator(random_state=seed).fit(X, Y), X) for seed in (0, None, 0)]
+    assert fits[0] == fits[2]
     assert before == (random.getstate(), np.random.get_state()[1].tobytes(), np.random.get_state()[2])
+
+
+def test_other_seeds_and_no_seed_give_other_runs():
+    seeds = (0, 1, None, None, np.random.RandomState(0), np.random.default_rng(0))
+    fits = [LGPClassifier(generations=0, random_state=seed).fit(X, Y) for seed in seeds]
+    assert len({each.logbook_[0]["avg"] for each in fits}) == len(seeds)
 
 
 def test_fitted_attributes_describe_the_run(make_estimator):

@@ -4,6 +4,7 @@ import itertools
 import signal
 import threading
 import time
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,7 +13,8 @@ from estimator_cases import curved_table, outcome
 from sklearn.model_selection import GridSearchCV
 
 from deap_cluster import LGPClassifier, PUNNClassifier, lgp
-from deap_cluster.evolution import Hook
+from deap_cluster.evolution import Hook, operators
+from deap_cluster.jit import compilations
 
 X, Y = curved_table()
 ENDLESS = 10**7
@@ -31,6 +33,23 @@ def test_max_time_ends_an_endless_fit_with_a_model(make_classifier, max_time):
     fitted = make_classifier(generations=ENDLESS, max_time=max_time).fit(X, Y)
     np.testing.assert_allclose(fitted.predict_proba(X).sum(axis=1), 1)
     assert len(fitted.logbook_) < ENDLESS
+
+
+def test_time_spent_compiling_does_not_count_against_max_time(toolbox, method, monkeypatch):
+    clock = [0.0]
+    monkeypatch.setattr(time, "monotonic", lambda: clock[0])
+    monkeypatch.setattr(time, "perf_counter", lambda: clock[0])
+    monkeypatch.setattr(compilations, "seconds", 0.0)
+    event = SimpleNamespace(data={"dispatcher": operators._hold_tournaments})
+
+    def compile_slowly(gen, population, logbook):
+        compilations.on_start(event)
+        clock[0] += 60
+        compilations.on_end(event)
+        clock[0] += 1
+
+    _, log = method.evolve(toolbox.population(n=10), toolbox, 9, max_time=3, hooks=[compile_slowly])
+    assert len(log) == 3
 
 
 def test_a_generous_max_time_changes_nothing(make_estimator):

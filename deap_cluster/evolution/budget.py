@@ -15,6 +15,7 @@ from typing import Any
 from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 
+from ..jit import compilations
 from ..settings import check_count, check_number
 
 _LONGEST_CHUNK = 0.02  # seconds between chances to notice a deadline or Ctrl-C
@@ -41,8 +42,13 @@ def current_budget() -> Budget:
     return _current.get(_UNLIMITED)
 
 
+def now() -> float:
+    """The clock of all deadlines. It skips compilation, which would otherwise use up a first fit's time."""
+    return time.monotonic() - compilations.seconds
+
+
 def seconds_left() -> float:
-    return current_budget().deadline - time.monotonic()
+    return current_budget().deadline - now()
 
 
 def check_time() -> None:
@@ -71,9 +77,7 @@ def limits(max_time: float | None = None, n_jobs: int | None = None) -> Iterator
             cleanup.enter_context(_one_blas_thread())
         if max_time is not None:
             seconds = check_number("max_time", max_time)
-            budget = replace(
-                budget, deadline=min(budget.deadline, time.monotonic() + seconds), seconds=seconds
-            )
+            budget = replace(budget, deadline=min(budget.deadline, now() + seconds), seconds=seconds)
         if n_jobs is not None:
             threads = _thread_count(n_jobs)
             pool = (

@@ -2,7 +2,6 @@
 
 import math
 import os
-import time
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, suppress
 from typing import Any
@@ -12,7 +11,7 @@ from deap import tools
 
 from ..settings import check_count
 from . import dispatch
-from .budget import OutOfTime, current_budget, limits, seconds_left, until
+from .budget import OutOfTime, current_budget, limits, now, seconds_left, until
 from .checkpoint import Checkpoint
 from .fingerprint import fingerprint_of_run
 from .hooks import Hook, Progress, Stall
@@ -70,7 +69,7 @@ def run_generations(
         try:
             _advance(run, step, stats, checkpoint)
         except KeyboardInterrupt:
-            _finish(run, population, time.monotonic() + _SHORTEST_GRACE)
+            _finish(run, population, now() + _SHORTEST_GRACE)
             raise
         budget = current_budget()
         _finish(run, population, budget.deadline + max(_SHORTEST_GRACE, _GRACE_SHARE * budget.seconds))
@@ -93,8 +92,8 @@ def _advance(run: Run, step: Step, stats: Any, checkpoint: Checkpoint | None) ->
             else:
                 run.record(*step(run.population), stats)
             stop = run.call_hooks()
-            if seconds_left() <= 0:
-                break  # this generation may have been cut short, so a resumed run must repeat it
+            if seconds_left() <= 0 or (stop and not run.ended):
+                break  # a resumed run repeats this generation, to finish it or to ask the plain hooks again
             if checkpoint is not None:
                 checkpoint.note(run.snapshot())
     except OutOfTime:

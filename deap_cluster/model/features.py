@@ -121,6 +121,9 @@ class Table:
     def values(self) -> np.ndarray:
         return self.lines[:-2, : self.n_rows]
 
+    def __deepcopy__(self, memo: Any) -> "Table":
+        return self
+
     def __reduce__(self) -> tuple[Any, ...]:
         # Rebuilt, because unpickled arrays lose their alignment and may be read-only.
         labels, weights = self.lines[-2:, : self.n_rows]
