@@ -1,36 +1,38 @@
 """Kernels compile on first use, say so once, and need no writable folder."""
 
 import os
+import shutil
 import subprocess
 import sys
+
+import deap_cluster
 
 PROGRAM = """
 from deap_cluster.model.training import TrainingData
 print(len(TrainingData.of([[1.0], [1.0], [2.0]], [0, 0, 1]).condensed().labels))
 """
-# Permissions do not bind root, so the read-only folders are simulated where numba probes them.
-READ_ONLY = """
-import tempfile
-def refuse(*arguments, **keywords):
-    raise PermissionError("read-only file system")
-tempfile.TemporaryFile = refuse
-"""
 
 
-def run(program, cache):
-    environment = os.environ | {"NUMBA_CACHE_DIR": str(cache)}
-    done = subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True, text=True)
+def run(folder, **variables):
+    environment = os.environ | {name: str(value) for name, value in variables.items()}
+    command = [sys.executable, "-c", PROGRAM]
+    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
     assert done.stdout == "2\n", done.stderr
     return done.stderr
 
 
 def test_only_the_first_process_compiles_and_it_says_why_it_waits(tmp_path):
-    assert run(PROGRAM, tmp_path).count("compiling kernels") == 1
-    assert run(PROGRAM, tmp_path) == ""
+    assert run(tmp_path, NUMBA_CACHE_DIR=tmp_path).count("compiling kernels") == 1
+    assert run(tmp_path, NUMBA_CACHE_DIR=tmp_path) == ""
 
 
 def test_it_runs_when_no_cache_folder_is_writable(tmp_path):
-    assert "NUMBA_CACHE_DIR" in run(READ_ONLY + PROGRAM, tmp_path)
+    # Permissions do not bind root, so a file stands wherever a cache folder would be made.
+    installed, home = tmp_path / "deap_cluster", tmp_path / "home"
+    shutil.copytree(deap_cluster.__path__[0], installed, ignore=shutil.ignore_patterns("__pycache__"))
+    for obstacle in (home, *(each.with_name("__pycache__") for each in installed.rglob("__init__.py"))):
+        obstacle.touch()
+    assert "NUMBA_CACHE_DIR" in run(tmp_path, HOME=home, XDG_CACHE_HOME=home, NUMBA_CACHE_DIR="")
     assert not list(tmp_path.rglob("*.nbi"))
 
 

@@ -13,6 +13,7 @@ from twins import inputs_of, run_program, team_fitness
 
 from deap_cluster import LGPClassifier, lgp
 from deap_cluster.evolution import WORST
+from deap_cluster.model.head import fit_head
 from deap_cluster.model.primitives import BUILTINS
 from deap_cluster.model.terms import Feature
 
@@ -182,6 +183,17 @@ def test_the_estimator_returns_the_best_program_ever_seen(classes):
 def test_each_fitness_and_rule_learns(fitness, rule):
     fitted = LGPClassifier(fitness, rule=rule, population_size=100, generations=20, random_state=0)
     assert fitted.fit(*curved_table()).score(*curved_table(seed=1)) > 0.75
+
+
+def test_a_large_head_fitted_on_a_sample_is_as_good_as_on_all_rows():
+    X, y = curved_table(12_000, 10)
+    toolbox = lgp.make_toolbox(X, y, random_state=0)
+    best = tools.selBest(lgp.evolve(toolbox.population(n=20), toolbox, 3)[0], 1)[0]
+    model = toolbox.compile(best, rule="head")
+    values = model.term_values(X).T
+    weights, biases = fit_head(values, toolbox.data)
+    on_all_rows = np.mean((values.T @ weights.T + biases).argmax(axis=1) == y)
+    assert np.mean(model.predict(X) == y) == pytest.approx(on_all_rows, abs=0.015)
 
 
 @examples(40)

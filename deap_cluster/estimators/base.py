@@ -119,10 +119,16 @@ class EvolvedEstimator(BaseEstimator, ABC):
         self.size_ = self.model_.size
         self.logbook_ = run.logbook
         self.n_evaluations_ = sum(run.logbook.select("nevals"))
-        self.population_ = run.population.individuals()
+        self._last_generation = run.population
         self.n_features_in_ = len(rows.columns)
         if hasattr(X, "columns") and all(isinstance(name, str) for name in X.columns):
             self.feature_names_in_ = np.array(list(X.columns), object)
+
+    @property
+    def population_(self) -> list[Any]:
+        """The last generation, as new individuals."""
+        self._fitted_model()
+        return self._last_generation.individuals()
 
     def _fitted_model(self) -> Model:
         check_is_fitted(self, "model_")

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..evolution.operators import Operator
 from ..model.features import moments_of
-from ..model.head import fit_head, targets_of
+from ..model.head import fit_head, rows_for_head, targets_of
 from ..model.model import Model
 from ..model.runner import Runner
 from ..model.terms import Term, step
@@ -35,7 +35,8 @@ class Compilation(Operator):
         ]
         terms = [term for term, _, _ in readings]
         if rule == "head":
-            weights, biases = fit_head(Runner(terms).values(data.cells), data)
+            sample = rows_for_head(data)
+            weights, biases = fit_head(Runner(terms).values(sample.cells), sample)
         else:
             weights, biases = (
                 np.diag([each[1] for each in readings]),

@@ -11,6 +11,8 @@ from .training import TrainingData
 _MAX_HALVINGS = 25
 _BIAS_RIDGE = 1e-4  # softmax biases are only fixed up to a shared constant
 _FULL_HEAD_CLASSES = 10
+_LARGEST_DESIGN = 10**6  # numbers
+_ROWS_PER_PARAMETER = 50
 
 
 class HeadFit(NamedTuple):
@@ -99,6 +101,14 @@ def _hessian(
         block = design[members] * np.sqrt(weights * own * (1 - own))
         hessian[members[:, None], members] = block @ block.T
     return hessian
+
+
+def rows_for_head(data: TrainingData) -> TrainingData:
+    """A sample if the head is large and the table long, so that a fit still ends soon after its deadline."""
+    n_scores = n_scores_for(len(data.classes))
+    n_parameters = n_scores * (n_scores + 1 if n_scores <= _FULL_HEAD_CLASSES else 2)
+    max_rows = max(_LARGEST_DESIGN // n_parameters, _ROWS_PER_PARAMETER * n_parameters)
+    return data if len(data.labels) <= max_rows else data.condensed(max_rows)
 
 
 def fit_head(values: np.ndarray, data: TrainingData, ridge: float = 0.1) -> tuple[np.ndarray, np.ndarray]:
