@@ -1,7 +1,15 @@
+import signal
+
 import pytest
 from estimator_cases import CLASSIFIERS, ESTIMATORS, curved_table
 
 from deap_cluster import lgp, punn
+
+
+@pytest.fixture(autouse=True, scope="session")
+def working_ctrl_c():
+    """A shell's background job, and so some CI runs, start with SIGINT ignored."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(params=ESTIMATORS)

@@ -178,6 +178,20 @@ def test_ctrl_c_in_the_middle_of_a_generation_keeps_a_whole_one(method, delay):
     assert len(tools.selBest(population, 200)) == 200
 
 
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+def test_a_ctrl_c_that_python_drops_in_a_finaliser_still_ends_the_fit(make_estimator):
+    class Finaliser:
+        def __del__(self):
+            signal.raise_signal(signal.SIGINT)
+
+    stopped = make_estimator(hooks=[lambda gen, population, logbook: gen == 1 and not Finaliser()])
+    with pytest.raises(KeyboardInterrupt):
+        stopped.fit(X, Y)
+    assert len(stopped.logbook_) == 2
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    assert len(make_estimator().fit(X, Y).logbook_) > 2
+
+
 def test_ctrl_c_ends_a_surrounding_grid_search(make_classifier):
     starts = []
     hooks = [lambda gen, population, logbook: starts.append(gen), interrupt_at(0)]

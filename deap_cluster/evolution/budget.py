@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, replace
 from functools import cache
@@ -17,6 +17,7 @@ from threadpoolctl import ThreadpoolController
 
 from ..jit import compilations
 from ..settings import check_count, check_number
+from .interrupts import watching_for_ctrl_c
 
 _LONGEST_CHUNK = 0.02  # seconds between chances to notice a deadline or Ctrl-C
 _WORTH_THREADS = 3e-4  # seconds of work; waking a thread costs about a fifth of that
@@ -72,8 +73,9 @@ def limits(max_time: float | None = None, n_jobs: int | None = None) -> Iterator
     Threads live only as long as the block, so none outlasts Ctrl-C or is lost in a fork.
     """
     budget = current_budget()
-    with ExitStack() as cleanup:
-        if _current.get(None) is None:
+    outermost = _current.get(None) is None
+    with watching_for_ctrl_c() if outermost else nullcontext(), ExitStack() as cleanup:
+        if outermost:
             cleanup.enter_context(_one_blas_thread())
         if max_time is not None:
             seconds = check_number("max_time", max_time)

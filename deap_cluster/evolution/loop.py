@@ -15,6 +15,7 @@ from .budget import OutOfTime, current_budget, limits, now, seconds_left, until
 from .checkpoint import Checkpoint
 from .fingerprint import fingerprint_of_run
 from .hooks import Hook, Progress, Stall
+from .interrupts import raise_if_dropped
 from .run import Run
 from .stack import Stack
 from .toolbox import Toolbox
@@ -92,6 +93,7 @@ def _advance(run: Run, step: Step, stats: Any, checkpoint: Checkpoint | None) ->
             else:
                 run.record(*step(run.population), stats)
             stop = run.call_hooks()
+            raise_if_dropped()
             if seconds_left() <= 0 or (stop and not run.ended):
                 break  # a resumed run repeats this generation, to finish it or to ask the plain hooks again
             if checkpoint is not None:

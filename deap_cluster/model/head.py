@@ -72,7 +72,7 @@ def solve_head(
     for remaining in range(max_steps, -1, -1):
         slopes = ((probabilities - targets) * weights) @ design.T
         gradient = slopes[owners, np.arange(len(owners))] + ridges * parameters
-        hessian = _hessian(design, owners, probabilities, weights)
+        hessian = hessian_of(design, owners, probabilities, weights)
         hessian.flat[:: len(owners) + 1] += ridges + 1e-10 * hessian.diagonal()
         _, newton, failed = dposv(hessian, gradient)
         if failed or not remaining or gradient @ newton < tolerance:
@@ -88,9 +88,10 @@ def solve_head(
     return HeadFit(parameters, probabilities, loss, hessian)
 
 
-def _hessian(
+def hessian_of(
     design: np.ndarray, owners: np.ndarray, probabilities: np.ndarray, weights: np.ndarray
 ) -> np.ndarray:
+    """The cross-entropy's Hessian, where parameter p multiplies `design[p]` in score `owners[p]`."""
     if len(probabilities) == 1:
         scaled = design * np.sqrt(weights * probabilities[0] * (1 - probabilities[0]))
         return scaled @ scaled.T
