@@ -122,6 +122,14 @@ def test_under_gaussian_membership_two_thresholds_enclose_the_class():
     assert np.array_equal((low < outputs) & (outputs < high), classifier.predict(MOONS[0]))
 
 
+def test_one_huge_output_does_not_squeeze_the_rest_into_one_bar():
+    X = np.column_stack([np.r_[np.linspace(-1, 1, 99), 1e12], np.zeros(100)])
+    ax = plot.class_outputs(model_of([A], [1]), X, np.where(X[:, 0] > 0, "yes", "no"))
+    assert ax.get_xlim()[1] < 5
+    assert sum(bars.get_data().values.sum() for bars in ax.patches) == 100
+    assert "mean of yes: 2e+10, off scale" in legend_texts(ax)
+
+
 def test_a_network_shows_every_exponent_and_coefficient():
     units = [step("mul", step("pow", A, 2.5), step("pow", B, -1.5)), step("pow", B, 0.25)]
     shown = texts(plot.network(model_of(units, [7, -4], 0.5)))
@@ -134,7 +142,7 @@ def test_data_flow_draws_a_shared_step_once_and_left_of_its_readers():
     shared = step("sub", A, B)
     ax = plot.data_flow(model_of([step("div", step("tanh", shared), shared)], [2]))
     places = {text.get_text(): text.get_position()[0] for text in ax.texts}
-    order = ["a", "s1\na - b", "s2\ntanh(s1)", "s3\ns2 / s1", "score of yes\nbias 0"]
+    order = ["a", "s1 =\na - b", "s2 =\ntanh(s1)", "s3 =\ns2 / s1", "score of yes\nbias 0"]
     assert [places[box] for box in order] == [0, 1, 2, 3, 4]
     assert len(texts(ax)) == len(order) + 2
 

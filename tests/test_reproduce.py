@@ -1,6 +1,7 @@
 import argparse
 import subprocess
 import sys
+from collections import Counter
 
 import benchmark_novelty
 import numpy as np
@@ -13,7 +14,8 @@ from scipy import stats
 from test_dask import scheduler  # noqa: F401
 from test_datasets import offline, stand_in  # noqa: F401
 
-from deap_cluster import PUNNClassifier, datasets
+from deap_cluster import PUNNClassifier, datasets, punn
+from deap_cluster.punn.structure import STRUCTURAL_MUTATIONS
 
 BALANCE = ["--tables", "balance-scale"]
 
@@ -73,6 +75,20 @@ def test_the_ablations_last_step_is_the_classifiers_own_model():
     *_, full = reproduce_hepcd.measure_hepcd(classifier, X[::2], y[::2], X[1::2], y[1::2])
     assert full["test"] == pytest.approx(100 * classifier.score(X[1::2], y[1::2]))
     assert full["connections"] == classifier.network_.connections
+
+
+@pytest.mark.parametrize("growth", [0, 0.125, 1])
+def test_growth_sets_how_often_structure_is_added(growth):
+    toolbox = punn.make_toolbox(*datasets.load("balance-scale"), growth=growth, random_state=0)
+    population, fired = toolbox.population(n=2000), Counter()
+    for name in STRUCTURAL_MUTATIONS:
+        toolbox.register(name, lambda network, name=name: fired.update([name]) or (network,))
+    for network in population:
+        network.fitness.values = (0.6,)
+    toolbox.mutate_structural(population)
+    chances = 0.4 * np.array([min(2 * growth, 1), 1, growth, 1, 1])
+    chances[3] += np.prod(1 - chances)
+    assert [fired[name] / 2000 for name in STRUCTURAL_MUTATIONS] == pytest.approx(chances, abs=0.03)
 
 
 def test_the_corrected_test_widens_the_plain_one_by_the_folds_overlap():

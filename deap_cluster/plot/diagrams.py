@@ -14,6 +14,7 @@ from .canvas import LITERAL, axes_for, checked_model, shortened
 
 _FILLS = {"input": "#dbe9f6", "step": "#f2f2f2", "output": "#fde3c8"}
 _MAX_BOXES = 300
+_BOX_WIDTH = 18  # characters
 _LABEL_SHARES = np.array([0.5, 0.43, 0.57, 0.36, 0.64, 0.71, 0.29])  # along an arrow, the most wanted first
 
 
@@ -55,15 +56,17 @@ def data_flow(model: Model, ax: Axes | None = None) -> Axes:
     boxes, arrows = _input_boxes(checked_model(model)), []
     names: dict[Term, str] = {}
     for feature in features_of(model.terms):
-        name = shortened(boxes[feature].text, 17)
+        name = shortened(boxes[feature].text, _BOX_WIDTH)
         names[feature] = name if feature.kind == "number" else f"({name})"
     for number, each in enumerate(model.steps, start=1):
         sources = list(dict.fromkeys(operand for operand in each.operands if not isinstance(operand, float)))
         operands = [format_number(o, 3) if isinstance(o, float) else names[o] for o in each.operands]
         symbol = each.primitive.symbol
-        call = f" {symbol} ".join(operands) if symbol else f"{each.primitive.name}({', '.join(operands)})"
+        gap = " " if sum(map(len, operands)) <= _BOX_WIDTH else "\n"
+        name = each.primitive.name
+        call = f"{gap}{symbol} ".join(operands) if symbol else f"{name}({f',{gap}'.join(operands)})"
         names[each] = f"s{number}"
-        boxes[each] = _Box(f"s{number}\n{call}", "step", 1 + max(boxes[source].layer for source in sources))
+        boxes[each] = _Box(f"s{number} =\n{call}", "step", 1 + max(boxes[source].layer for source in sources))
         arrows += [_Arrow(source, each) for source in sources]
     _add_scores(model, list(model.terms), boxes, arrows)
     for key in reversed(list(boxes)):  # beside its first reader, so that few arrows cross other layers
@@ -76,7 +79,9 @@ def _input_boxes(model: Model) -> dict[Any, _Box]:
     features = sorted(features_of(model.terms))
     if len(features) + len(model.terms) + len(model.steps) // 2 > _MAX_BOXES:
         raise ValueError(f"a model of size {model.size} is too large for a diagram; print it instead")
-    return {feature: _Box(shortened(format_feature(model, feature), 24), "input", 0) for feature in features}
+    # A box sets a name apart, so it needs no backticks.
+    names = {feature: format_feature(model, feature).replace("`", "") for feature in features}
+    return {feature: _Box(shortened(name, 26), "input", 0) for feature, name in names.items()}
 
 
 def _add_scores(model: Model, terms: list[Any], boxes: dict[Any, _Box], arrows: list[_Arrow]) -> None:

@@ -60,10 +60,13 @@ def class_outputs(model: Model, X: Any, y: Any, ax: Axes | None = None) -> Axes:
     outputs, thresholds = _axis(model, X)
     numbers = _class_numbers(model, y, len(outputs))
     sides = {number: outputs[numbers == number] for number in np.unique(numbers).tolist()}
-    marks = [*thresholds, *(side.mean() for side in sides.values())]
-    low, high = np.percentile(outputs, [2, 98])
-    shown = np.clip(outputs, low - (high - low) / 4, high + (high - low) / 4)
-    edges = np.histogram_bin_edges(np.r_[shown, marks], _BINS)
+    bulk = np.concatenate([np.percentile(side, [15, 85]) for side in sides.values()])
+    reach = np.ptp(bulk) or np.inf
+    shown = np.clip(outputs, bulk.min() - reach, bulk.max() + reach)
+    low, high = np.histogram_bin_edges(np.r_[shown, thresholds], 1) - thresholds[0]
+    width = (high - low) / _BINS
+    # The threshold is an edge, so that no bar mixes the two labels.
+    edges = thresholds[0] + width * np.arange(math.floor(low / width), math.ceil(high / width) + 1)
 
     ax = axes_for(ax, 7.6)
     handles: list[Any] = []
@@ -72,8 +75,12 @@ def class_outputs(model: Model, X: Any, y: Any, ax: Axes | None = None) -> Axes:
         colour, name = colours(2)[number], model.plain_classes[number]
         counts = np.histogram(side.clip(edges[0], edges[-1]), edges)[0]
         handles.append(ax.stairs(counts, edges, fill=True, color=colour, alpha=0.5))
-        handles.append(ax.axvline(side.mean(), color=colour, linestyle="--"))
-        labels += [name, f"mean of {name}"]
+        place = np.clip(side.mean(), edges[0], edges[-1])
+        handles.append(ax.axvline(place, color=colour, linestyle="--"))
+        labels += [
+            name,
+            f"mean of {name}" + ("" if place == side.mean() else f": {side.mean():.2g}, off scale"),
+        ]
     lines = [ax.axvline(threshold, color="black") for threshold in thresholds]
     legend_beside(ax, [*handles, lines[0]], [*labels, "threshold"])
     ax.set(xlabel="program output" if len(model.terms) == 1 else "score", ylabel="rows")
