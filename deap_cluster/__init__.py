@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from . import formula, lgp, plot, punn
+    from . import datasets, formula, lgp, novelty, plot, punn
     from .estimators.formula import FormulaClassifier
     from .estimators.lgp import LGPClassifier
     from .estimators.novelty import LGPNoveltyDetector
@@ -19,9 +19,11 @@ __all__ = [
     "LGPNoveltyDetector",
     "Model",
     "PUNNClassifier",
+    "datasets",
     "formula",
     "lgp",
     "load",
+    "novelty",
     "plot",
     "punn",
 ]

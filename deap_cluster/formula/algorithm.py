@@ -1,6 +1,8 @@
 """One round of the term-by-term search, as a DEAP mutation, and the loop over rounds."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,11 +13,13 @@ from ..evolution.loop import run_generations
 from ..evolution.operators import Mutation
 from ..evolution.stack import Stack
 from ..evolution.toolbox import Toolbox
-from ..model.terms import Step, Term
+from ..model.primitives import BUILTINS
+from ..model.terms import Step
+from .blocks import each_of
 from .costs import Costs
 from .head import Head
 from .individual import Progress, progress_of
-from .offers import offer
+from .offers import Offer, best_of, new_terms, simplifications, take_up
 from .problem import Problem, validation_loss
 from .refit import NewtonStep, settled
 from .scoring import ScoreTest
@@ -53,6 +57,7 @@ class Round(Mutation):
     def __init__(self, toolbox: Toolbox, problem: Problem) -> None:
         self.toolbox, self.problem = toolbox, problem
         self.judged = 0
+        self._may_compare = BUILTINS["gt"] in toolbox.settings["primitives"]
 
     def on_stack(self, stack: Stack, rows: np.ndarray) -> None:
         for row in rows:
@@ -65,7 +70,7 @@ class Round(Mutation):
             unused = frozenset(range(len(problem.data.columns))) - costs.columns_of(parent.pool.terms)
             progress = progress._replace(lenient=not problem.columns.are_noise(parent, unused))
             costs = problem.costs_for(parent, progress)
-        head = self._offer(ScoreTest(parent, costs), progress)
+        head = self._search(ScoreTest(parent, costs), progress)
         node_price = T.decay * progress.node_price
         if costs.size_of(head.pool.terms, head.weights) > problem.room:
             head, worth = self._within_room(head, parent, costs)
@@ -73,21 +78,29 @@ class Round(Mutation):
         fresh = len(set(head.pool.terms) - set(parent.pool.terms))
         problem.store(genes, head, Progress(progress.rounds + 1, progress.lenient, node_price, fresh))
 
-    def _offer(self, test: ScoreTest, progress: Progress) -> Head:
-        terms, generator = test.head.pool.terms, self.toolbox.randomness.generator()
-        found: list[Term] = []
-        if progress.rounds and self.problem.columns.features:  # the first round is for plain columns
-            found += self.toolbox.evolve_programs(test)
-            if T.pu and progress.rounds % T.pu == 1:
-                found += self.toolbox.evolve_units(test)
-        found += sharpened(test.head)
-        edited = [i for i in generator.permutation(len(terms)).tolist() if isinstance(terms[i], Step)]
-        edited = sorted(edited, key=lambda i: i < len(terms) - progress.fresh)[: T.polish]
-        for i in edited:
-            found += nudged(terms[i], self.problem.data.cells, generator)
-        head = offer(test, found, self.problem.columns.pool, edited, T.adds * min(len(test.head.biases), T.addk))
-        self.judged += test.judged
-        return head
+    def _search(self, test: ScoreTest, progress: Progress) -> Head:
+        toolbox, columns, head = self.toolbox, self.problem.columns, test.head
+        searches = []
+        if progress.rounds and columns.features:  # the first round is for plain columns
+            searches = [toolbox.evolve_programs] * (1 + (len(head.data.labels) >= T.many))
+            searches += [toolbox.evolve_units] * (progress.rounds % T.pu == 1)
+        generator, *generators = (toolbox.randomness.generator() for _ in range(len(searches) + 1))
+        # The newest terms have had no edits yet, so they go first.
+        edited = [i for i in generator.permutation(len(head.pool.terms)).tolist() if isinstance(head.pool.terms[i], Step)]
+        edited = sorted(edited, key=lambda i: i < len(head.pool.terms) - progress.fresh)[: T.polish]
+
+        def searched(search: Any, generator: np.random.Generator) -> Offer:
+            return new_terms(test, search(test, generator))
+
+        def variants() -> Offer:
+            terms = [each for i in edited for each in nudged(head.pool.terms[i], head.data.cells, generator)]
+            return new_terms(test, [*terms, *(sharpened(head) if self._may_compare else ())])
+
+        tasks: list[Callable[[], Offer]] = [partial(searched, *each) for each in zip(searches, generators, strict=True)]
+        tasks += [variants, partial(best_of, test, columns.pool), partial(simplifications, head, edited)]
+        offers = each_of(tasks, 3e-4 * (len(head.data.labels) >= T.many) + 1e-9)
+        self.judged += sum(test.judged)
+        return take_up(test, offers[::-1], T.adds * min(len(head.biases), T.addk))
 
     def _within_room(self, head: Head, parent: Head, costs: Costs) -> tuple[Head, float]:
         """Cut the head down, and go back to its parent if that was better."""

@@ -50,7 +50,7 @@ class Columns:
         if not len(values):
             return False
         residuals, _, noise = head.lines
-        statistic = float(np.square(values @ residuals.T / head.spreads(values)).sum())
+        statistic = float(np.square(values @ residuals.T / head.spreads(head.noise_sums(values))).sum())
         scaled = values * np.sqrt(noise.sum(axis=0))
         scaled /= np.maximum(np.linalg.norm(scaled, axis=1, keepdims=True), 1e-20)
         gram = scaled @ scaled.T if len(scaled) < scaled.shape[1] else scaled.T @ scaled

@@ -9,6 +9,8 @@ import numpy as np
 from ..model.terms import Feature, Step, Term
 from .tuning import T
 
+KNEE = 40.0  # the z-score by which the pull on a weight has halved
+RIDGE = 0.02  # on standardised weights; it only keeps those of a separable table finite
 _AFFINE = ("add", "sub", "mul")
 
 
@@ -39,7 +41,7 @@ class Costs:
 
     def shape(self, term: Term) -> Shape:
         if (known := self._shapes.get(term)) is None:
-            if len(self._shapes) > 20_000:
+            if len(self._shapes) > 4000:
                 self._shapes.clear()
             known = self._shapes[term] = self._measure(term)
         return known

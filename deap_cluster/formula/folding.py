@@ -57,6 +57,13 @@ def is_test(term: Term) -> bool:
     return name == "gt" or (name in ("mul", "min", "max") and is_test(first) and is_test(last))
 
 
+def _opposite(test: Term) -> Term:
+    """1 - test. A comparison is turned round, which differs only at a tie."""
+    if isinstance(test, Step) and test.primitive.name == "gt":
+        return step("gt", *test.operands[::-1])
+    return step("sub", 1.0, test)
+
+
 def _summands(term: Term) -> list[Term]:
     if isinstance(term, Step):
         name, scaled = term.primitive.name, any(isinstance(each, float) for each in term.operands)
@@ -133,7 +140,7 @@ class _Folder(NamedTuple):
         """The same value, with its shift written into the term."""
         offset = self._in_units(value, value.shift)
         if offset == -1 and is_test(value.term):
-            return Affine(step("sub", 1.0, value.term), -value.scale)
+            return Affine(_opposite(value.term), -value.scale)
         return Affine(_plus(value.term, offset), value.scale)
 
     def _beside(self, first: Affine, second: Affine) -> Term:

@@ -8,7 +8,7 @@ from ..model.model import Model
 from .costs import Costs
 from .head import Head
 from .individual import Formula
-from .offers import offer
+from .offers import simplifications, take_up
 from .problem import Problem, validation_loss
 from .refit import NewtonStep, settled
 from .scoring import ScoreTest
@@ -35,7 +35,7 @@ class Compilation(Operator):
             for _ in range(0 if hurried else _SIMPLIFYING_PASSES):
                 if waiting := [i for i, term in enumerate(head.pool.terms) if term not in done]:
                     done.update(head.pool.terms)
-                    head = offer(ScoreTest(head, costs), [], None, waiting, 0)
+                    head = take_up(ScoreTest(head, costs), [simplifications(head, waiting)], 0)
             if costs.size_of(head.pool.terms, head.weights) > self.problem.room:
                 head = NewtonStep(head, costs).cut(self.problem.room)[0]
             pool = head.pool._replace(terms=with_round_thresholds(head.pool.terms, head.data.cells))

@@ -1,24 +1,43 @@
 """The growing formula: standardised term values under a sparse softmax head."""
 
-from functools import cached_property
-
 import numpy as np
 
 from ..model.head import n_scores_for, softmax_loss, targets_of
 from ..model.model import Model
 from ..model.training import TrainingData
+from .blocks import over_rows
 from .pool import Pool
 from .tuning import T
 
 
 class Head:
-    """Terms and their weights, shaped (scores, terms), with what they leave unexplained on the rows."""
+    """Terms and their weights, shaped (scores, terms), with what they leave unexplained on the rows.
+
+    `lines` is shaped (3, scores, rows): each row's weighted residual, its curvature, and the variance
+    that chance gives its residual.
+    """
 
     def __init__(self, data: TrainingData, pool: Pool, weights: np.ndarray, biases: np.ndarray) -> None:
         self.data, self.pool, self.weights, self.biases = data, pool, np.ascontiguousarray(weights), biases
-        scores = self.weights.astype(np.float32) @ pool.values + biases[:, None]
-        self.probabilities, losses = softmax_loss(scores, data.labels)
-        self.loss = float(losses @ data.weights)
+        shape = len(biases), len(data.labels)
+        self.probabilities, self.lines = np.empty(shape, np.float32), np.empty((3, *shape), np.float32)
+        self.loss = sum(over_rows(self._measure, shape[1], 3e-8 * shape[0]))
+        noise = self.lines[2]
+        # Rows that the head is sure of are not quite without noise, or any term that meets only them would pay.
+        noise += (T.floor * noise.sum(axis=1, keepdims=True) + 0.1) * (data.weights / data.weights.sum())
+        self.noise_totals = noise.sum(axis=1, dtype=np.float64)
+
+    def _measure(self, rows: slice) -> float:
+        labels, weights = self.data.labels[rows], self.data.weights[rows]
+        scores = self.weights.astype(np.float32) @ self.pool.values[:, rows] + self.biases[:, None]
+        probabilities, losses = softmax_loss(scores, labels)
+        errors = targets_of(labels, len(scores)) - probabilities
+        curvatures = probabilities * (1 - probabilities) * weights
+        residuals = errors * weights
+        self.probabilities[:, rows] = probabilities
+        # The model's variance and the observed one, evenly: either alone is easier for a search to exploit.
+        self.lines[:, :, rows] = residuals, curvatures, (1 - T.r2) * curvatures + T.r2 * errors * residuals
+        return float(losses @ weights)
 
     @classmethod
     def empty(cls, data: TrainingData) -> "Head":
@@ -27,26 +46,17 @@ class Head:
         biases = logs[1:] - logs[0] if len(logs) == 2 else logs - logs.mean()
         return cls(data, Pool.of([], data), np.zeros((n_scores_for(len(logs)), 0)), biases)
 
-    @cached_property
-    def lines(self) -> np.ndarray:
-        """Each row's weighted residual, curvature and noise, shaped (3, scores, rows)."""
-        weights, probabilities = self.data.weights, self.probabilities
-        errors = targets_of(self.data.labels, len(probabilities)) - probabilities
-        lines = np.empty((3, *errors.shape), np.float32)
-        residuals, curvatures, noise = lines
-        residuals[:] = errors * weights
-        curvatures[:] = probabilities * (1 - probabilities) * weights
-        noise[:] = (1 - T.r2) * curvatures + T.r2 * errors * residuals
-        noise += (T.floor * noise.sum(axis=1, keepdims=True) + 0.1) * (weights / weights.sum())
-        return lines
+    def noise_sums(self, values: np.ndarray, rows: slice = slice(None)) -> np.ndarray:
+        """What `spreads` needs to know about terms with these `values` on these rows."""
+        noise = self.lines[2, :, rows].T
+        return np.array([values @ noise, (values * values) @ noise])
 
-    def spreads(self, values: np.ndarray) -> np.ndarray:
+    def spreads(self, noise_sums: np.ndarray) -> np.ndarray:
         """The standard deviation that chance alone gives each term's slope, shaped (terms, scores)."""
-        noise = self.lines[2]
-        first, second = values @ noise.T, (values * values) @ noise.T
-        return np.sqrt(np.maximum(second - first * first / noise.sum(axis=1), 1e-6), dtype=np.float64)
+        first, second = noise_sums
+        return np.sqrt(np.maximum(second - first * first / self.noise_totals, 1e-6))
 
-    def model(self, info: dict[str, float] | None = None) -> Model:
+    def model(self, info: dict[str, float]) -> Model:
         """The formula in the terms' own units, with the strongest first."""
         order = np.argsort(-np.abs(self.weights).sum(axis=0), kind="stable")
         means, deviations = self.pool.moments[order].T

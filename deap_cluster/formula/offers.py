@@ -1,6 +1,7 @@
 """Puts proposed terms before the head, which takes those that pay."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,41 +10,52 @@ from .head import Head
 from .pool import Pool
 from .refit import NewtonStep, settled
 from .scoring import ScoreTest
-from .tuning import T
 from .variants import simpler
 
+_ENTRIES = 40  # new weights that one step weighs against each other
+_UNSETTLED = 1.0  # nats
 
-def offer(test: ScoreTest, found: Iterable[Term], plain: Pool | None, to_simplify: Iterable[int], max_adds: int) -> Head:
-    """Refit with the best of `found` and `plain`, and with simpler forms of the head's terms `to_simplify`."""
+
+class Offer(NamedTuple):
+    """Terms and their gains, shaped (terms, scores). An infinite gain is always considered."""
+
+    pool: Pool
+    gains: np.ndarray
+
+
+def best_of(test: ScoreTest, pool: Pool) -> Offer:
+    gains = test.gains_of(pool)
+    best = np.argsort(-gains.max(axis=1))[:_ENTRIES]
+    best = best[gains[best].max(axis=1) > 0]
+    return Offer(pool.take(best), gains[best])
+
+
+def new_terms(test: ScoreTest, terms: Iterable[Term]) -> Offer:
+    return best_of(test, Pool.of(list(dict.fromkeys(terms)), test.head.data))
+
+
+def simplifications(head: Head, originals: Iterable[int]) -> Offer:
+    """Simpler forms of some of the head's terms. They gain nothing beside these, but may take their place."""
+    edits = {edit: original for original in originals for edit in simpler(head.pool.terms[original])}
+    pool, sources = Pool.of(list(edits), head.data), np.array(list(edits.values()), np.int64)
+    old, new = head.pool.values[sources], pool.values
+    alike = np.flatnonzero(np.vecdot(old, new) ** 2 > 0.5 * np.vecdot(old, old) * np.vecdot(new, new))
+    return Offer(pool.take(alike), np.where(head.weights.T[sources[alike]] != 0, np.inf, -1.0))
+
+
+def take_up(test: ScoreTest, offers: Sequence[Offer], max_adds: int) -> Head:
+    """The head after a refit in which the best of the offers may enter."""
     head, costs = test.head, test.costs
-    own = head.pool
-    originals = {edit: i for i in to_simplify for edit in simpler(own.terms[i])}
-    known = set(own.terms)
-    new = [term for term in dict.fromkeys([*originals, *found]) if term not in known and not isinstance(term, float)]
-    extra = Pool.of(new, head.data)
-    # With more than two classes, a present term may enter another score, and its nodes are paid for.
-    elsewhere = np.full(head.weights.T.shape, -1.0)
-    if len(head.biases) > 1:
+    own, elsewhere = head.pool, np.full(head.weights.T.shape, -1.0)
+    if len(head.biases) > 1:  # a present term may enter another score, and its nodes are paid for
         gains = test.gains(own.values, costs.of(own.terms)[0], np.zeros(len(own.terms)))
         elsewhere = np.where(head.weights.T == 0, gains, -1.0)
-    gains = np.vstack([elsewhere, test.gains(extra.values, *costs.of(new))])
-    entries = max(T.entries, 2 * max_adds)
-    if plain is not None:
-        known.update(new)
-        plain_gains = test.gains(plain.values, *costs.of(plain.terms))
-        best = plain_gains.max(axis=1)
-        top = [i for i in np.argsort(-best)[:entries].tolist() if best[i] > 0 and plain.terms[i] not in known]
-        gains, extra = np.vstack([gains, plain_gains[top]]), extra.join(plain.take(np.array(top, np.int64)))
-    wanted = gains >= np.sort(gains, axis=None)[-entries:][:1].max(initial=0.0)
-    # A simpler form gains nothing beside its original, but it may take its place.
-    for row, term in enumerate(new):
-        if (original := originals.get(term)) is not None and _alike(extra.values[row], own.values[original]):
-            wanted[len(own.terms) + row] |= head.weights[:, original] != 0
-    useful = np.flatnonzero(wanted[len(own.terms) :].any(axis=1))
-    wanted = np.vstack([wanted[: len(own.terms)], wanted[len(own.terms) + useful]])
-    head, gain = NewtonStep(head, costs, extra.take(useful), wanted.T).improve(max_adds)
-    return settled(head, costs, T.newton if gain > T.prog else 0, T.prog)
-
-
-def _alike(first: np.ndarray, second: np.ndarray) -> bool:
-    return float(first @ second) ** 2 > 0.5 * float(first @ first) * float(second @ second)
+    known, new = set(own.terms), []
+    for pool, gains in offers:
+        rows = np.array([row for row, term in enumerate(pool.terms) if term not in known], np.int64)
+        new.append(Offer(pool.take(rows), gains[rows]))
+        known.update(pool.terms)
+    gains = np.vstack([elsewhere, *(each.gains for each in new)])
+    wanted = gains >= np.sort(gains[gains < np.inf])[-max(_ENTRIES, 2 * max_adds) :][:1].max(initial=0.0)
+    head, gain = NewtonStep(head, costs, own.join(*(each.pool for each in new)), wanted.T).improve(max_adds)
+    return settled(head, costs, int(gain > _UNSETTLED), _UNSETTLED)

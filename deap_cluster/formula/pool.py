@@ -29,22 +29,24 @@ class Pool(NamedTuple):
     def take(self, rows: np.ndarray) -> "Pool":
         return Pool([self.terms[row] for row in rows.tolist()], self.values[rows], self.moments[rows])
 
-    def join(self, other: "Pool") -> "Pool":
-        values, moments = np.concatenate([self.values, other.values]), np.concatenate([self.moments, other.moments])
-        return Pool(self.terms + other.terms, values, moments)
+    def join(self, *others: "Pool") -> "Pool":
+        terms, values, moments = zip(self, *others, strict=True)
+        return Pool([term for each in terms for term in each], np.concatenate(values), np.concatenate(moments))
 
 
 def standardise(raw: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`Pool`'s values and moments for float64 rows, which may have gaps between them."""
     values, moments = np.empty(raw.shape, np.float32), np.empty((len(raw), 2))
     _standardise(raw.ctypes.data, raw.strides[0], weights, values, moments)
     return values, moments
 
 
 @reordered
-def _standardise_row(address: int, weights: np.ndarray, total: float, out: np.ndarray, moments: np.ndarray) -> None:
+def _standardise_row(address: int, weights: np.ndarray, out: np.ndarray, moments: np.ndarray) -> None:
     raw = doubles_at(address)
-    mean = squares = 0.0
+    total = mean = squares = 0.0
     for i in range(len(weights)):
+        total += weights[i]
         mean += weights[i] * raw[i]
     mean /= total
     for i in range(len(weights)):
@@ -56,16 +58,7 @@ def _standardise_row(address: int, weights: np.ndarray, total: float, out: np.nd
     moments[0], moments[1] = mean, deviation if factor else 0.0
 
 
-@reordered
-def _total(weights: np.ndarray) -> float:
-    total = 0.0
-    for i in range(len(weights)):
-        total += weights[i]
-    return total
-
-
 @kernel
 def _standardise(raw: int, row_bytes: int, weights: np.ndarray, values: np.ndarray, moments: np.ndarray) -> None:
-    total = _total(weights)
     for row in range(len(values)):
-        _standardise_row(raw + row * row_bytes, weights, total, values[row], moments[row])
+        _standardise_row(raw + row * row_bytes, weights, values[row], moments[row])

@@ -40,7 +40,8 @@ class Problem:
     def costs_for(self, head: Head, progress: Progress) -> Costs:
         costs = copy(self._costs)
         costs.node_price, costs.strict = max(costs.node_price, progress.node_price), not progress.lenient
-        costs.scale = min(max(((self._prior_loss - head.loss) / 100), 0.2), T.gmax) ** -T.gamma
+        gain = max(self._prior_loss - head.loss, 1.0)
+        costs.scale = min(max((gain / 120) ** -T.gamma * (gain / self.data.weights.sum() / .35) ** -T.gamma2, T.smin), T.smax)
         return costs
 
     def open(self, genes: np.ndarray) -> tuple[Head, Costs]:

@@ -11,23 +11,21 @@ from ..jit import kernel
 from ..lgp.program import DESTINATION, OPERAND, PRIMITIVE, THE_CONSTANT, find_live
 from ..model.primitives import Primitive
 from ..model.terms import Feature, Step, Term, step
-from ..randomness import Randomness
 from .columns import Columns
 from .folding import Affine, fold, is_test
 from .pool import Pool
-from .scoring import ScoreTest, TermEvaluation
+from .scoring import USELESS, ScoreTest, TermEvaluation
 from .tuning import T
 
 
 class ProgramSearch(Operator):
     """`evolve_programs(test)` returns promising terms."""
 
-    def __init__(self, columns: Columns, primitives: Sequence[Primitive], size: int, randomness: Randomness) -> None:
-        self.columns, self.primitives, self.size, self.randomness = columns, primitives, size, randomness
+    def __init__(self, columns: Columns, primitives: Sequence[Primitive], size: int) -> None:
+        self.columns, self.primitives, self.size = columns, primitives, size
         self._plain = set(columns.pool.terms)
 
-    def __call__(self, test: ScoreTest) -> list[Term]:
-        generator = self.randomness.generator()
+    def __call__(self, test: ScoreTest, generator: np.random.Generator) -> list[Term]:
         inputs, values = self._inputs(test, generator)
         data = test.head.data
         toolbox = lgp.make_toolbox(
@@ -37,7 +35,7 @@ class ProgramSearch(Operator):
             n_registers=T.regs,
             tournament_size=T.tour,
             inputs=[Feature(i) for i in range(len(inputs))],
-            random_state=self.randomness.seed(),
+            random_state=generator,
         )
         input_costs = test.costs.of([each.term for each in inputs])
         input_costs += np.outer([T.aff, 2 * test.costs.node_price], [.5 * (bool(each.shift) + (each.scale != 1)) for each in inputs])
@@ -130,4 +128,4 @@ def _describe(genes, arities, sums, n_registers, input_costs, node_price, op, co
             written |= 1 << int(instruction[DESTINATION])
         # A bare column is offered anyway, and a sum is the head's job.
         useless = live == 0 or sums[int(program[lines[0], PRIMITIVE])]
-        costs[0, p], costs[1, p] = length, 1e5 if useless else price
+        costs[0, p], costs[1, p] = length, USELESS if useless else price

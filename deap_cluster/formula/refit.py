@@ -1,40 +1,40 @@
 """Proximal Newton steps, which refit the head and choose its weights at once."""
 
 import math
+from typing import Any
 
 import numpy as np
 
-from ..evolution.budget import in_chunks
-from ..model.head import _hessian
+from ..model.head import hessian_of
 from . import selection
-from .costs import Costs
+from .blocks import over_rows
+from .costs import KNEE, RIDGE, Costs
 from .head import Head
 from .pool import Pool
-from .tuning import T
 
-_BLOCK = 2048  # rows; fixed, so that sums do not depend on the number of threads
 _SHARES = (1.0, 0.5, 0.2, 0.05, 0.01)
 
 
 class NewtonStep:
     """A quadratic model of the loss in the biases, the head's weights, and the `wanted` (scores, terms) ones.
 
-    `wanted` covers the head's terms and then those of `extra`. One model serves one step.
+    `pool` starts with the head's own terms. One model serves one step.
     """
 
-    def __init__(self, head: Head, costs: Costs, extra: Pool | None = None, wanted: np.ndarray | None = None) -> None:
-        self.head, self.costs = head, costs
-        self.pool = pool = head.pool if extra is None else head.pool.join(extra)
+    def __init__(self, head: Head, costs: Costs, pool: Pool | None = None, wanted: np.ndarray | None = None) -> None:
+        self.head = head
+        self.pool = pool = head.pool if pool is None else pool
         n_scores = len(head.biases)
         weights = np.zeros((n_scores, len(pool.terms)))
         weights[:, : head.weights.shape[1]] = head.weights
         self.owners, self.terms = owners, terms = np.nonzero(weights if wanted is None else (weights != 0) | wanted)
         self.start = np.concatenate([head.biases, weights[owners, terms]])
-        self.hessian, slopes = self._derivatives()
-        spreads = head.spreads(pool.values)[terms, owners]
+        blocks = over_rows(self.derivatives, len(head.data.labels), 2e-11 * len(self.start) * (len(self.start) + 100))
+        self.hessian, slopes, noise_sums = (sum(each) for each in zip(*blocks, strict=True))
+        spreads = head.spreads(noise_sums)[terms, owners]
         lengths, prices = costs.of(pool.terms)
         self.ridges = np.full(len(self.start), 1e-6)
-        self.ridges[n_scores:] = T.ridge + T.rn * spreads**2 / head.data.weights.sum()
+        self.ridges[n_scores:] = RIDGE
         # The last two keep the matrix positive despite float32 rounding and the softmax's free constant.
         self.hessian.flat[:: len(self.start) + 1] += self.ridges + 1e-5 * self.hessian.diagonal() + 1e-4
         self.table = np.zeros((selection.N_ROWS, len(self.start)))
@@ -43,31 +43,22 @@ class NewtonStep:
         self.table[selection.KNEE] = 1
         own = self.table[:, n_scores:]
         own[selection.LASSO] = costs.hurdles(lengths)[terms] * spreads
-        own[selection.KNEE] = T.theta / spreads if T.theta > 0 else -T.theta
+        own[selection.KNEE] = KNEE / spreads
         own[selection.PRICE] = 2 * costs.node_price
         own[selection.TERM_PRICE] = prices[terms]
         own[selection.TERM_SIZE] = np.array([costs.shape(term).size for term in pool.terms])[terms]
         own[selection.TERM] = np.unique(terms, return_inverse=True)[1] + 1
 
-    def _derivatives(self) -> tuple[np.ndarray, np.ndarray]:
+    def derivatives(self, rows: slice) -> tuple[Any, Any, Any]:
+        """The loss's Hessian and downhill slopes on these rows, and the terms' `Head.noise_sums`."""
         head, n_scores = self.head, len(self.head.biases)
         owners = np.concatenate([np.arange(n_scores), self.owners])
-        probabilities, weights = head.probabilities.astype(np.float32), head.data.weights.astype(np.float32)
-        residuals = head.lines[0]
-        n_blocks = -(-len(weights) // _BLOCK)
-        sums = np.empty((n_blocks, len(owners) + 1, len(owners)), np.float32)
-
-        def task(first: int, stop: int) -> None:
-            for block in range(first, stop):
-                rows = slice(block * _BLOCK, (block + 1) * _BLOCK)
-                design = np.ones((len(owners), len(weights[rows])), np.float32)
-                design[n_scores:] = self.pool.values[self.terms, rows]
-                sums[block, 1:] = _hessian(design, owners, probabilities[:, rows], weights[rows])
-                sums[block, 0] = (design @ residuals[:, rows].T)[np.arange(len(owners)), owners]
-
-        in_chunks(task, n_blocks, _BLOCK * len(owners) * (len(owners) + 50) * 2e-11)
-        total = sums.sum(axis=0, dtype=np.float64)
-        return total[1:], total[0]
+        values, weights = self.pool.values[:, rows], head.data.weights[rows].astype(np.float32)
+        design = np.ones((len(owners), len(weights)), np.float32)
+        np.take(values, self.terms, axis=0, out=design[n_scores:], mode="clip")
+        slopes = (design @ head.lines[0, :, rows].T)[np.arange(len(owners)), owners]
+        hessian = hessian_of(design, owners, head.probabilities[:, rows], weights)
+        return hessian.astype(np.float64), slopes, head.noise_sums(values, rows)
 
     def penalty(self, parameters: np.ndarray) -> float:
         lassos, knees = self.table[selection.LASSO], self.table[selection.KNEE]

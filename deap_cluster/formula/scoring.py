@@ -2,68 +2,107 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dtrtri
 
-from ..evolution.budget import in_chunks
+from ..evolution.budget import check_time
 from ..evolution.operators import Evaluation
 from ..jit import kernel
-from .costs import Costs
+from .blocks import over_rows
+from .costs import KNEE, RIDGE, Costs
 from .head import Head
-from .pool import standardise
+from .pool import Pool, standardise
 from .selection import net_gain
 from .tuning import T
 
+USELESS = 1e5  # nats; a price that no term can pay
+_LEAST_CURVATURE = 0.04  # of the noise: the test cannot be trusted along directions that are flatter
+_ALIKE = 0.95  # correlation
+
 
 class ScoreTest:
-    """Judges new terms against one head, after removing the part that its terms explain already."""
+    """Judges new terms against one `head`, after removing the part that its terms explain already.
+
+    `judged` lists how many candidates each evaluation saw.
+    """
 
     def __init__(self, head: Head, costs: Costs) -> None:
         self.head, self.costs = head, costs
-        self.judged = 0
-        residuals, curvatures, noise = head.lines
-        lines, bounds = [residuals, noise], [0]
-        for weights, curvature in zip(head.weights, curvatures, strict=True):
-            root = np.sqrt(curvature)
-            basis = np.vstack([root, head.pool.values[weights != 0] * root])
-            gram = (basis @ basis.T).astype(np.float64)
-            gram.flat[:: len(gram) + 1] += 1e-4 * gram.diagonal() + T.ridge
-            whitener = dtrtri(dpotrf(gram, lower=1)[0], lower=1)[0]
-            lines.append((whitener.astype(np.float32) @ basis) * root)
-            bounds.append(bounds[-1] + len(basis))
-        self._linear = np.vstack(lines).T
-        self._square = head.lines[1:].reshape(2 * len(noise), -1).T
-        self._bounds = np.array(bounds)
-        self._noise_totals = noise.sum(axis=1, dtype=np.float64)
+        self.judged: list[int] = []
+        residuals, _, noise = head.lines
+        n_scores, n_rows = residuals.shape
+        # Each score's basis is a constant and the terms that it uses. They follow each other in `_linear`.
+        owners, terms = np.nonzero(np.column_stack([np.ones(n_scores), head.weights]))
+        self._bounds = np.searchsorted(owners, np.arange(n_scores + 1))
+        self._linear = np.empty((2 * n_scores + len(terms), n_rows), np.float32)
+        self._linear[:n_scores], self._linear[n_scores : 2 * n_scores] = residuals, noise
+        self._square = head.lines[1:].reshape(2 * n_scores, n_rows)
+        blocks = over_rows(lambda rows: self._fill(terms, rows), n_rows, 2e-9 * len(terms))
+        grams, slopes, noise_sums = (sum(each) for each in zip(*blocks, strict=True))
+
+        spreads = head.spreads(noise_sums).T
+        pulls = np.sign(head.weights) * costs.hurdles(costs.of(head.pool.terms)[0]) * spreads
+        pulls = pulls / (1 + np.abs(head.weights) * spreads / KNEE) + RIDGE * head.weights
+        grams = grams.astype(np.float64)
+        grams.flat[:: len(grams) + 1] += 1e-4 * grams.diagonal() + RIDGE
+        self._whitener = dtrtri(dpotrf(grams, lower=1)[0], lower=1)[0].astype(np.float32).T
+        # A refit of the present weights would gain this much, which a copy of a present term must not claim.
+        self._pending = (slopes - np.column_stack([np.zeros(n_scores), pulls])[owners, terms]) @ self._whitener
+
+    def _fill(self, terms: np.ndarray, rows: slice) -> tuple[Any, Any, Any]:
+        """Write the bases times the curvatures, and sum their products, slopes and noise over these rows."""
+        residuals, curvatures, _ = self.head.lines[:, :, rows]
+        values = self.head.pool.values[:, rows]
+        bases = np.vstack([np.ones_like(residuals[0]), values])[terms]
+        weighted = self._linear[2 * len(residuals) :, rows]
+        grams, slopes = np.zeros((len(terms), len(terms)), np.float32), np.empty(len(terms))
+        for score, own in enumerate(map(slice, self._bounds, self._bounds[1:])):
+            np.multiply(bases[own], curvatures[score], out=weighted[own])
+            grams[own, own], slopes[own] = weighted[own] @ bases[own].T, bases[own] @ residuals[score]
+        return grams, slopes, self.head.noise_sums(values, rows)
 
     def gains(self, values: np.ndarray, lengths: np.ndarray, prices: np.ndarray) -> np.ndarray:
         """Nats gained by each standardised term in each score. Below 0, the nearer misses rank higher."""
-        gains = np.empty((len(values), len(self._noise_totals)))
-        _gains(values @ self._linear, (values * values) @ self._square, self._bounds, self._noise_totals,
-               self.costs.hurdles(lengths), prices + 2 * self.costs.node_price, T.theta, T.sfloor, gains)
-        return gains
+        linear, square = values @ self._linear.T, (values * values) @ self._square.T
+        overlaps = linear[:, len(self._square) :] @ self._whitener
+        gains = np.empty((len(values), len(self.head.biases)))
+        head = (self._pending, self._bounds, self.head.noise_totals)
+        _gains(linear, square, overlaps, *head, self.costs.hurdles(lengths), gains)
+        return gains - (prices + 2 * self.costs.node_price)[:, None]
+
+    def gains_of(self, pool: Pool) -> np.ndarray:
+        return self.gains(pool.values, *self.costs.of(pool.terms))
 
 
 @kernel
-def _gains(linear, square, bounds, noise_totals, hurdles, prices, theta, sfloor, gains):
+def _gains(
+    linear: np.ndarray,
+    square: np.ndarray,
+    overlaps: np.ndarray,
+    pending: np.ndarray,
+    bounds: np.ndarray,
+    noise_totals: np.ndarray,
+    hurdles: np.ndarray,
+    gains: np.ndarray,
+) -> None:
     n_scores = len(noise_totals)
     for i in range(len(gains)):
         for k in range(n_scores):
             variance = square[i, n_scores + k] - linear[i, n_scores + k] ** 2 / noise_totals[k]
             if not variance > 1e-6:
-                gains[i, k] = -1e6
+                gains[i, k] = -USELESS
                 continue
-            curvature = float(square[i, k])
+            slope, curvature = float(linear[i, k]), float(square[i, k])
             for j in range(bounds[k], bounds[k + 1]):
-                curvature -= float(linear[i, 2 * n_scores + j]) ** 2
+                slope -= overlaps[i, j] * pending[j]
+                curvature -= float(overlaps[i, j]) ** 2
             spread = math.sqrt(variance)
-            curvature = max(curvature, 0.0) + sfloor * variance
-            lasso = hurdles[i] * spread
-            gain = net_gain(float(linear[i, k]), curvature, lasso, theta / spread if theta > 0 else -theta)
-            if abs(linear[i, k]) <= lasso:
-                gain = (abs(linear[i, k]) - lasso) / spread
-            gains[i, k] = gain - prices[i]
+            gains[i, k] = abs(slope) / spread - hurdles[i]
+            if gains[i, k] > 0:
+                curvature = max(curvature, 0.0) + _LEAST_CURVATURE * variance
+                gains[i, k] = net_gain(slope, curvature, hurdles[i] * spread, KNEE / spread)
 
 
 class TermEvaluation(Evaluation):
@@ -73,7 +112,10 @@ class TermEvaluation(Evaluation):
     """
 
     def __init__(
-        self, test: ScoreTest, outputs: Callable[[np.ndarray], np.ndarray], describe: Callable[[np.ndarray], np.ndarray]
+        self,
+        test: ScoreTest,
+        outputs: Callable[[np.ndarray], np.ndarray],
+        describe: Callable[[np.ndarray], np.ndarray],
     ) -> None:
         self.test, self.outputs, self.describe = test, outputs, describe
         self._seen: list[tuple[np.ndarray, np.ndarray]] = []
@@ -83,30 +125,27 @@ class TermEvaluation(Evaluation):
 
     def values(self, genes: np.ndarray) -> np.ndarray:
         lengths, prices = self.describe(genes)
-        n_rows = len(self.test.head.data.weights)
-        size, best = max(2**16 // n_rows, 24), np.empty(len(genes))
-
-        def task(first: int, stop: int) -> None:
-            for batch in range(first, stop):  # of a fixed size, because BLAS rounds differently for each
-                part = slice(batch * size, (batch + 1) * size)
-                gains = self.test.gains(self._standardised(genes[part]), lengths[part], prices[part])
-                best[part] = gains.max(axis=1)
-
-        in_chunks(task, -(-len(genes) // size), size * n_rows * 2e-9)
-        self.test.judged += len(genes)
+        best, useful = np.full(len(genes), -USELESS), np.flatnonzero(prices < USELESS)
+        at_once = max(2**17 // len(self.test.head.data.weights), 32)
+        for start in range(0, len(useful), at_once):
+            if start:
+                check_time()
+            rows = useful[start : start + at_once]
+            best[rows] = self.test.gains(self._standardised(genes[rows]), lengths[rows], prices[rows]).max(axis=1)
+        self.test.judged.append(len(useful))
         self._seen.append((genes, best))
         return best[:, None]
 
     def shortlist(self, count: int) -> np.ndarray:
         """The genes of the best terms that would pay, without near copies of better ones."""
         genes, gains = (np.concatenate(each) for each in zip(*self._seen, strict=True))
-        best = np.unique(-gains.round(3), return_index=True)[1][: 5 * count]
+        best = np.unique(-gains.round(3), return_index=True)[1][: 4 * count]
         genes = genes[best[gains[best] > 0]]
         if not len(genes):
             return genes
         values = self._standardised(genes)
-        values /= np.linalg.norm(values, axis=1, keepdims=True)
-        alike = np.abs(values @ values.T) > T.alike
+        products = values @ values.T
+        alike = products**2 > _ALIKE**2 * np.outer(products.diagonal(), products.diagonal())
         blocked, kept = np.zeros(len(genes), bool), []
         for row in range(len(genes)):
             if not blocked[row]:

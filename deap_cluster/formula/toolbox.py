@@ -38,7 +38,8 @@ def make_toolbox(
     """A toolbox with individual, population, clone, map, evaluate, mutate, select, compile and front.
 
     An individual starts as the class priors, and `mutate` gives it one round of the search. That calls
-    `evolve_programs` and `evolve_units`, each of which takes a `ScoreTest` and returns a list of terms.
+    `evolve_programs` and `evolve_units`, each of which takes a `ScoreTest` and a NumPy generator and
+    returns a list of terms.
 
     X, y: raw rows and labels, or `TrainingData` alone.
     max_size: the largest `Model.size` allowed.
@@ -65,8 +66,8 @@ def make_toolbox(
     toolbox.round = Round(toolbox, problem)
     toolbox.register("evaluate", FormulaEvaluation(problem))
     toolbox.register("mutate", toolbox.round)
-    toolbox.register("evolve_programs", ProgramSearch(problem.columns, settings["primitives"], search_size, toolbox.randomness))
-    toolbox.register("evolve_units", UnitSearch(problem.columns, search_size, toolbox.randomness))
+    toolbox.register("evolve_programs", ProgramSearch(problem.columns, settings["primitives"], search_size))
+    toolbox.register("evolve_units", UnitSearch(problem.columns, search_size))
     toolbox.register("select", tools.selBest)
     toolbox.register("compile", Compilation(problem))
     toolbox.register("front", Front(problem))

@@ -11,3 +11,5 @@ class T:
     gate=.005; few=15; cs=.5; c2s=.7
     tol=.05; skewin=.7; gamma=.15; gmax=10; logc=.2; c=.38; c2=.44; theta=40; kappa=.03; r2=.6; floor=.12; op=1.3; const=1.; unc=.6; pu=4; reuse=12
     prims=("add","sub","mul","min","max","gt")
+    pend=1.
+    many=3000; gamma=.18; gamma2=0; smin=.5; smax=1.15; c=.36; c2=.52; op=1.6; r2=.5; adds=8; polish=2; kappa=.025; kappa_n=7e-6; floor=.15; strict=6; rounds=40

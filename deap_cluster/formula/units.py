@@ -7,7 +7,6 @@ import numpy as np
 from .. import punn
 from ..evolution.operators import Operator
 from ..model.terms import Term, step
-from ..randomness import Randomness
 from .columns import Columns
 from .scoring import ScoreTest, TermEvaluation
 from .tuning import T
@@ -16,14 +15,14 @@ from .tuning import T
 class UnitSearch(Operator):
     """`evolve_units(test)` returns promising terms."""
 
-    def __init__(self, columns: Columns, size: int, randomness: Randomness) -> None:
-        self.columns, self.size, self.randomness = columns, size, randomness
+    def __init__(self, columns: Columns, size: int) -> None:
+        self.columns, self.size = columns, size
 
-    def __call__(self, test: ScoreTest) -> list[Term]:
+    def __call__(self, test: ScoreTest, generator: np.random.Generator) -> list[Term]:
         if len(self.columns.positive) < 2:
             return []
         costs, data = test.costs, test.head.data
-        chosen = np.sort(self.randomness.generator().permutation(len(self.columns.positive))[: T.maxin])
+        chosen = np.sort(generator.permutation(len(self.columns.positive))[: T.maxin])
         inputs = [self.columns.positive[each] for each in chosen]
         toolbox = punn.make_toolbox(
             replace(data, labels=np.minimum(data.labels, 1), classes=np.arange(2)),
@@ -33,7 +32,7 @@ class UnitSearch(Operator):
             exponent_range=1.5,
             exponent_variance=0.05,
             inputs=[step("mul", each.scale, each.term) for each in inputs],
-            random_state=self.randomness.seed(),
+            random_state=generator,
         )
         links = toolbox.space.links
         factor_costs = costs.of([each.term for each in inputs]) + [[2 * T.op + T.const], [3 * costs.node_price]]

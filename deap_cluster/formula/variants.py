@@ -63,10 +63,11 @@ def nudged(term: Term, cells: np.ndarray, generator: np.random.Generator) -> Ite
 
 def sharpened(head: Head) -> Iterator[Term]:
     """A short two-class formula as one test. A hard rule with some wrong labels looks like a slope at first."""
-    if len(head.biases) == 1 and 0 < len(head.pool.terms) <= _FEW_TERMS:
+    terms = head.pool.terms
+    if len(head.biases) == 1 and 0 < len(terms) <= _FEW_TERMS and not any(map(is_test, terms)):
         (means, deviations), weights = head.pool.moments.T, head.weights[0] / np.abs(head.weights).max()
         score: Term = float(head.biases[0] / np.abs(head.weights).max() - weights @ (means / deviations))
-        for term, weight in zip(head.pool.terms, (weights / deviations).tolist(), strict=True):
+        for term, weight in zip(terms, (weights / deviations).tolist(), strict=True):
             score = step("add", score, step("mul", weight, term))
         yield from fold(step("gt", score, 0.0), tolerance=0.01)
 
@@ -87,7 +88,8 @@ def with_round_thresholds(terms: list[Term], cells: np.ndarray) -> list[Term]:
             if 1e-9 * abs(low) < high - low < np.inf:
                 middle = rounded(float(low + high) / 2, float(high - low) / 1.1)
                 new = step("gt", *(each.operands[side], middle)[:: -1 if side else 1])
-                changes |= {each: new} if new is not each else {}
+                if new is not each and len(repr(middle)) <= len(repr(each.operands[1 - side])):
+                    changes[each] = new
         changes = rebuilt(steps, changes)
         terms = [changes.get(term, term) for term in terms]
     return terms

@@ -1,0 +1,30 @@
+"""Splits the search's work the same way for any number of threads."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TypeVar
+
+from ..evolution.budget import in_chunks
+
+_BLOCK = 4096  # rows at most
+_Result = TypeVar("_Result")
+
+
+def each_of(tasks: Sequence[Callable[[], _Result]], seconds_each: float) -> list[_Result]:
+    """The results of independent tasks, which share the run's threads."""
+    results: dict[int, _Result] = {}
+
+    def run(first: int, stop: int) -> None:
+        results.update((number, tasks[number]()) for number in range(first, stop))
+
+    in_chunks(run, len(tasks), seconds_each)
+    return [results[number] for number in range(len(tasks))]
+
+
+def over_rows(task: Callable[[slice], _Result], n_rows: int, seconds_a_row: float) -> list[_Result]:
+    """`task(rows)` for each block. Blocks do not depend on the threads, so neither do sums over them."""
+    if n_rows <= _BLOCK:
+        return [task(slice(None))]
+    size = -(-n_rows // (2 * -(-n_rows // (2 * _BLOCK))))  # an even number of equal blocks
+    blocks = [partial(task, slice(start, start + size)) for start in range(0, n_rows, size)]
+    return each_of(blocks, size * seconds_a_row)
