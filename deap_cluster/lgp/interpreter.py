@@ -13,8 +13,8 @@ from .measures import CLUSTER, ERROR, GAUSSIAN, HITS, MEAN, N_SUMS, OUTPUTS, SQU
 from .program import ProgramSpace, find_live
 from .translation import first_places, translate
 
-_TILE = 8 * BLOCK  # rows whose inputs stay in the second-level cache while a group of programs runs
-_GROUP = 32
+_TILE = 4 * BLOCK  # rows whose inputs stay in the second-level cache while a group of programs runs
+_GROUP = 16
 _SECONDS_PER_LINE_AND_ROW = 5e-11  # rough, dead lines included; it only sizes the chunks of work
 _membership_width = exact(measures.membership_width)
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ..evolution.individual import Individual
-from ..jit import exact, kernel
+from ..jit import doubles_at, exact, integers_at, kernel, start_of
 from ..model.primitives import Primitive, protect
 from ..model.terms import Term, step
 
@@ -115,20 +115,30 @@ def as_programs(genes: np.ndarray) -> np.ndarray:
 
 
 @exact
+def _bit(operand: float, n_registers: int) -> int:
+    number = np.uint64(int(operand))
+    return np.int64(number < np.uint64(n_registers)) << (np.int64(number) & 63)
+
+
+@exact
 def find_live(program: np.ndarray, arities: np.ndarray, n_registers: int, lines: np.ndarray) -> int:
-    """Put the live instructions in `lines`, last first, and return their number."""
-    needed, count = 1, 0
+    """Put the live instructions in `lines`, which is int64, last first, and return their number."""
+    needed, count, found = 1, 0, integers_at(start_of(lines))
     for line in range(len(program) - 1, -1, -1):
-        written = 1 << (int(program[line, DESTINATION]) & 63)
+        instruction = doubles_at(start_of(program) + line * program.strides[0])
+        written = 1 << (int(instruction[DESTINATION]) & 63)
         if needed & written:
-            primitive = int(program[line, PRIMITIVE])
-            if not 0 <= primitive < len(arities):
+            primitive = np.uint64(int(instruction[PRIMITIVE]))
+            if primitive >= np.uint64(len(arities)):
                 raise ValueError("a program uses a primitive that this toolbox does not have")
-            needed ^= written
-            for place in range(arities[primitive]):
-                operand = int(program[line, OPERAND + place])
-                needed |= int(0 <= operand < n_registers) << (operand & 63)
-            lines[count] = line
+            arity = arities[primitive]
+            read = _bit(instruction[OPERAND], n_registers)
+            if arity > 1:
+                read |= _bit(instruction[OPERAND + 1], n_registers)
+            if arity > 2:
+                read |= _bit(instruction[OPERAND + 2], n_registers)
+            needed = needed ^ written | read
+            found[count] = line
             count += 1
     return count
 

@@ -15,7 +15,7 @@ from numba.extending import intrinsic
 from ..jit import doubles_at, exact, inlined, integers_at
 from .primitives import BUILTINS, limit
 
-BLOCK = 256  # rows; a program's slots then stay in the first-level cache
+BLOCK = 512  # rows; a program's slots then stay in the first-level cache
 SLOT_BYTES = BLOCK * 8
 OPCODE, TARGET, SOURCE, FACTOR, NUMBER, N_WORDS = 0, 1, 2, 5, 6, 8
 CONSTANT = -1  # opcode: fill the destination with NUMBER
