@@ -36,7 +36,7 @@ class Membership(Operator):
     def __call__(self, team: Program, contamination: float = 0.05) -> Model:
         check_number("contamination", contamination, 0, 0.5)
         data = self.data
-        watched = [(feature, _least_width(feature)) for feature in self.features]
+        watched: list[tuple[Term, float]] = [(feature, _least_width(feature)) for feature in self.features]
         watched += zip(self._errors(team), map(_least_width, self.evaluation.targets), strict=True)
         watched += [(term, 0.0) for term in _invariants(data)]
         squares, factors = [], []
@@ -75,5 +75,6 @@ def _invariants(data: TrainingData) -> list[Term]:
             terms.append(Feature(i, fill=seen.item()))
         elif column.kind == "category" and len(column.categories) <= MAX_INDICATORS:
             known: list[Term] = [Feature(i, "equals", number) for number in range(len(column.categories))]
-            terms.append(reduce(partial(step, "add"), known, Feature(i, "missing")))
+            known.append(Feature(i, "missing"))
+            terms.append(reduce(partial(step, "add"), known))
     return terms

@@ -150,7 +150,8 @@ def _draw(
         if weight is not None:
             labelled.append(_clearest_spot(lines, number, labelled, tallest))
             backing = {"facecolor": "white", "edgecolor": "none", "pad": 1}
-            ax.text(*labelled[-1], format_number(weight, 3), color=colour, bbox=backing, zorder=5, **style)
+            x, y = labelled[-1]
+            ax.text(x, y, format_number(weight, 3), color=colour, bbox=backing, zorder=5, **style)
     if any(isinstance(key, Feature) and key.is_scaled for key in boxes):
         key_text += "A prime (') marks a scaled input."
     ax.set_title(key_text, fontsize=8, color="0.35", loc="left")

@@ -84,9 +84,8 @@ def _series(logbook: Any, field: str) -> dict[float, float]:
 
 def _aligned(series: list[dict[float, float]]) -> tuple[list[float], np.ndarray]:
     generations = sorted(set().union(*series))
-    return generations, np.array(
-        [np.interp(generations, *zip(*sorted(each.items()), strict=True)) for each in series]
-    )
+    curves = (np.array(sorted(each.items())) for each in series)
+    return generations, np.array([np.interp(generations, each[:, 0], each[:, 1]) for each in curves])
 
 
 def _mark_stages(ax: Axes, runs: list[Any]) -> None:
@@ -115,10 +114,12 @@ def stage_clusters(stage: "Stage", ax: Axes | None = None) -> Axes:
     for chosen, refined, colour in zip(
         stage.chosen, stage.refined_accuracies, colours(len(stage.chosen)), strict=True
     ):
-        members = points[stage.clusters == stage.clusters[chosen]]
-        handles.append(ax.scatter(*members.T, s=18, color=colour, alpha=0.5, linewidths=0))
-        ax.scatter(*points[chosen], s=170, marker="*", color=colour, edgecolors="black", zorder=3)
-        labels.append(f"{len(members)}: {stage.accuracies[chosen]:.1%} → {refined:.1%}")
+        x, y = points[stage.clusters == stage.clusters[chosen]].T
+        handles.append(ax.scatter(x, y, s=18, color=colour, alpha=0.5, linewidths=0))
+        ax.scatter(
+            points[chosen, 0], points[chosen, 1], s=170, marker="*", color=colour, ec="black", zorder=3
+        )
+        labels.append(f"{len(x)}: {stage.accuracies[chosen]:.1%} → {refined:.1%}")
     title = "Networks in the cluster:\ntraining accuracy of its ★\nbefore → after refinement"
     legend_beside(ax, handles, labels, title=title, title_fontsize="small")
     ax.set(xlabel="first principal component", ylabel="second principal component")
