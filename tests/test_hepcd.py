@@ -140,7 +140,7 @@ def test_clustering_and_local_search_can_be_replaced():
 
 def test_the_hook_works_in_a_users_own_loop():
     toolbox = toolbox_for()
-    population, hook = toolbox.population(n=40), punn.HEPCD(toolbox, ngen=8)
+    population, hook = toolbox.population(n=200), punn.HEPCD(toolbox, ngen=8)
     for gen in range(9):
         population, log = algorithms.eaSimple(population, toolbox, 0.0, 1.0, 1, verbose=False)
         assert not hook(gen, population, log)

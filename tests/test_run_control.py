@@ -14,6 +14,7 @@ from sklearn.model_selection import GridSearchCV
 
 from deap_cluster import LGPClassifier, PUNNClassifier, lgp
 from deap_cluster.evolution import Hook, operators
+from deap_cluster.evolution.budget import in_chunks, limits
 from deap_cluster.jit import compilations
 
 X, Y = curved_table()
@@ -29,10 +30,17 @@ def interrupt_at(generation):
 
 
 @pytest.mark.parametrize("max_time", [0, 0.1])
-def test_max_time_ends_an_endless_fit_with_a_model(make_classifier, max_time):
-    fitted = make_classifier(generations=ENDLESS, max_time=max_time).fit(X, Y)
-    np.testing.assert_allclose(fitted.predict_proba(X).sum(axis=1), 1)
+def test_max_time_ends_an_endless_fit_with_a_model(make_estimator, max_time):
+    fitted = make_estimator(generations=ENDLESS, max_time=max_time).fit(X, Y)
+    assert np.isfinite(fitted.model_.scores(X)).all()
     assert len(fitted.logbook_) < ENDLESS
+
+
+def test_work_outside_the_loop_such_as_building_the_model_is_finished_after_the_deadline():
+    done = []
+    with limits(max_time=0):
+        in_chunks(lambda start, stop: done.extend(range(start, stop)), 5, seconds_each=1)
+    assert done == list(range(5))
 
 
 def test_time_spent_compiling_does_not_count_against_max_time(toolbox, method, monkeypatch):

@@ -46,7 +46,7 @@ def test_features_are_filled_with_the_median_and_scaled_on_training_rows():
 
 
 @examples(40)
-@given(st.lists(st.tuples(st.integers(-5, 5) | st.just(np.nan), st.integers(1, 3)), max_size=9))
+@given(st.lists(st.tuples(st.integers(-5, 5) | st.just(np.nan), st.integers(1, 5)), max_size=9))
 def test_weighted_quantiles_are_those_of_the_repeated_cells(cells):
     values, weights = np.array([(0, 1), *cells], np.float64).T
     repeated, shares = values.repeat(weights.astype(int)), [0, 0.25, 0.5, 1]

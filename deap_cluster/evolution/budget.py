@@ -33,6 +33,7 @@ class Budget:
     seconds: float = math.inf
     threads: int = 1
     pool: ThreadPoolExecutor | None = None
+    abandonable: bool = False
 
 
 _current: ContextVar[Budget] = ContextVar("budget")
@@ -53,7 +54,8 @@ def seconds_left() -> float:
 
 
 def check_time() -> None:
-    if seconds_left() <= 0:
+    """Raise `OutOfTime` after the deadline, if the work can be done without. Building the model cannot."""
+    if current_budget().abandonable and seconds_left() <= 0:
         raise OutOfTime
 
 
@@ -95,6 +97,11 @@ def limits(max_time: float | None = None, n_jobs: int | None = None) -> Iterator
 def until(deadline: float) -> Any:
     """A block with another deadline, earlier or later than the run's."""
     return _using(replace(current_budget(), deadline=deadline))
+
+
+def abandonable() -> Any:
+    """A block whose caller catches `OutOfTime`."""
+    return _using(replace(current_budget(), abandonable=True))
 
 
 def _thread_count(n_jobs: Any) -> int:

@@ -11,7 +11,7 @@ from deap import tools
 
 from ..settings import check_count
 from . import dispatch
-from .budget import OutOfTime, current_budget, limits, now, seconds_left, until
+from .budget import OutOfTime, abandonable, current_budget, limits, now, seconds_left, until
 from .checkpoint import Checkpoint
 from .fingerprint import fingerprint_of_run
 from .hooks import Hook, Progress, Stall
@@ -67,6 +67,7 @@ def run_generations(
             hooks.append(progress := Progress())
             progress.start(run)
             cleanup.callback(progress.close)
+        cleanup.enter_context(abandonable())
         try:
             _advance(run, step, stats, checkpoint)
         except KeyboardInterrupt:

@@ -117,7 +117,7 @@ def as_programs(genes: np.ndarray) -> np.ndarray:
 @exact
 def _bit(operand: float, n_registers: int) -> int:
     number = np.uint64(int(operand))
-    return np.int64(number < np.uint64(n_registers)) << (np.int64(number) & 63)
+    return int(number < np.uint64(n_registers)) << (int(operand) & 63)
 
 
 @exact

@@ -54,10 +54,13 @@ def medians_of(cells: np.ndarray, columns: Sequence[int], weights: np.ndarray) -
 
 def quantiles_of(values: np.ndarray, weights: np.ndarray, shares: Sequence[float]) -> np.ndarray:
     """Weighted quantiles of each row of `values`, skipping NaN, shaped (rows, shares). None is a blend."""
-    if weights.min() == weights.max():  # sorting values alone is several times faster
+    repeats = weights / weights.min() - 1 if weights.min() > 0 else np.full(1, np.inf)
+    if repeats.sum() <= len(weights) and not (repeats % 1).any():  # sorting values alone is much faster
+        values = np.hstack([values, values[:, np.arange(len(weights)).repeat(repeats.astype(np.int64))]])
+        values.sort(axis=1)
         counts = np.count_nonzero(~np.isnan(values), axis=1)
         positions = np.maximum(np.ceil(np.outer(counts, shares)).astype(np.int64) - 1, 0)
-        return np.take_along_axis(np.sort(values, axis=1), positions, axis=1)
+        return np.take_along_axis(values, positions, axis=1)
     order = np.argsort(values, axis=1)
     ordered = np.take_along_axis(values, order, axis=1)
     reached = np.cumsum(np.where(np.isnan(ordered), 0.0, weights[order]), axis=1)
