@@ -10,6 +10,7 @@ import pytest
 import reproduce_hepcd
 import reproduce_lgp
 import reproduction
+from estimator_cases import curved_table
 from scipy import stats
 from test_dask import scheduler  # noqa: F401
 from test_datasets import offline, stand_in  # noqa: F401
@@ -77,17 +78,20 @@ def test_the_ablations_last_step_is_the_classifiers_own_model():
     assert full["connections"] == classifier.network_.connections
 
 
-@pytest.mark.parametrize("growth", [0, 0.125, 1])
-def test_growth_sets_how_often_structure_is_added(growth):
-    toolbox = punn.make_toolbox(*datasets.load("balance-scale"), growth=growth, random_state=0)
+@pytest.mark.parametrize(
+    ("classes", "growth", "rates"),
+    [(2, 0, [0, 1, 0, 1, 1]), (2, 0.125, [0.25, 1, 0.125, 1, 1]), (6, 0.125, [1, 0, 0.625, 1, 0])],
+)
+def test_growth_and_the_classes_set_the_structural_rates(classes, growth, rates):
+    toolbox = punn.make_toolbox(*curved_table(classes=classes), growth=growth, random_state=0)
     population, fired = toolbox.population(n=2000), Counter()
     for name in STRUCTURAL_MUTATIONS:
         toolbox.register(name, lambda network, name=name: fired.update([name]) or (network,))
     for network in population:
         network.fitness.values = (0.6,)
     toolbox.mutate_structural(population)
-    chances = 0.4 * np.array([min(2 * growth, 1), 1, growth, 1, 1])
-    chances[3] += np.prod(1 - chances)
+    chances = 0.4 * np.array(rates)  # with six classes, no new network has a node to spare
+    chances[3] += (1 - chances[0]) * (1 - chances[2]) * 0.6**3
     assert [fired[name] / 2000 for name in STRUCTURAL_MUTATIONS] == pytest.approx(chances, abs=0.03)
 
 

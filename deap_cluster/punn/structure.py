@@ -49,21 +49,28 @@ class StructureChange(Mutation):
 class StructuralMutation(Mutation):
     """Applies each mutation with its rate times T = 1 - fitness, and deletes a connection if none fired.
 
-    Removals have rate 1, a new connection `growth`, and a new node twice that. The fitness puts no price on
-    size, so at equal rates networks fill up with connections that fit only noise.
+    Removals have rate 1, a new connection `growth` for each output, and a new node twice that. The fitness
+    puts no price on size, so at equal rates networks fill up with connections that fit only noise. A network
+    keeps a node for each output, up to half its room: with fewer, a run can settle on never telling two
+    classes apart.
     """
 
     def __init__(self, toolbox: Toolbox, growth: float) -> None:
         self.toolbox = toolbox
         self.rates = np.ones(len(STRUCTURAL_MUTATIONS))
-        self.rates[[_ADD_NODE, _ADD_CONNECTION]] = min(2 * growth, 1), growth
+        outputs = toolbox.space.n_outputs
+        self.rates[[_ADD_NODE, _ADD_CONNECTION]] = min(2 * growth * outputs, 1), min(growth * outputs, 1)
+        self.fewest_nodes = min(outputs, toolbox.space.max_nodes // 2)
 
     def on_stack(self, stack: Stack, rows: np.ndarray) -> None:
         fired, counts = np.empty((len(STRUCTURAL_MUTATIONS), len(rows)), np.int64), np.zeros(5, np.int64)
         _plan(stack.scores, rows, self.rates, self.toolbox.randomness.seed(), fired, counts)
         for name, chosen, count in zip(STRUCTURAL_MUTATIONS, fired, counts.tolist(), strict=True):
-            if count:
-                dispatch.mutate(getattr(self.toolbox, name), stack, chosen[:count])
+            chosen = chosen[:count]
+            if self.fewest_nodes > 1 and name in ("delete_node", "fuse_nodes"):
+                nodes = np.count_nonzero(stack.genes[chosen, :-1, self.toolbox.space.links], axis=1)
+                chosen = chosen[nodes > self.fewest_nodes]
+            dispatch.mutate(getattr(self.toolbox, name), stack, chosen)
 
 
 @kernel
@@ -149,9 +156,8 @@ def _add_node(
         node = network[place]
         for _ in range(1 + below(stream, min(links, _FIRST_LINKS))):
             _link_new_input(node, links, n_inputs, ranges[0], stream)
-        certain = 2 * links + below(stream, len(node) - 2 * links)
         for field in range(2 * links, len(node)):
-            node[field] = _weight(stream, ranges[1]) if field == certain or uniform(stream) < 0.5 else 0.0
+            node[field] = _weight(stream, ranges[1])
 
 
 @exact

@@ -46,8 +46,8 @@ def make_toolbox(
     X, y: raw rows and labels, or `TrainingData` alone.
     max_links: the most inputs that one node may have.
     exponent_range, coefficient_range: new weights are uniform within plus or minus these.
-    growth: how often connections are added, from 0 to 1, against how often they are removed. The paper
-        leaves this open. A higher value gives larger networks.
+    growth: how often connections are added for each output, from 0 to 1, against how often they are
+        removed. The paper leaves this open. A higher value gives larger networks.
     inputs: positive terms for the networks to read, in place of the columns scaled to [1, 2].
     random_state: without one, the operators follow `random.seed`.
     """
