@@ -1,5 +1,6 @@
 """Hooks that see the whole run, and so need no individuals made for them."""
 
+import warnings
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -46,7 +47,9 @@ class Progress(Hook):
     """A progress bar: on standard error in a terminal, and a widget in a notebook that has them."""
 
     def start(self, run: "Run") -> None:
-        from tqdm.auto import tqdm
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "IProgress not found")  # the text bar serves as well
+            from tqdm.auto import tqdm
 
         class Bar(tqdm):
             monitor_interval = 0  # no background thread
@@ -54,7 +57,7 @@ class Progress(Hook):
         self._bar = Bar(total=run.ngen, unit="gen", leave=False)
 
     def after_generation(self, run: "Run") -> bool:
-        self._bar.set_postfix_str(f"best {run.logbook[-1]['max']}"[:14], refresh=False)
+        self._bar.set_postfix_str(f"best {run.best.scores[0, 0]:.6g}", refresh=False)
         self._bar.update(run.generation - self._bar.n)
         return False
 

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 import deap_cluster
+from deap_cluster.datasets import read_csv
 
 ESTIMATORS = ("LGPClassifier", "PUNNClassifier", "FormulaClassifier", "LGPNoveltyDetector")
 SHAPES = {
@@ -64,8 +64,8 @@ class Bench:
         path = next(self.data_dir.rglob(f"{name}.csv"), None) if self.data_dir else None
         if path is None:
             raise SystemExit(f"this section needs {name}.csv in the folder given as --data-dir")
-        frame = pd.read_csv(path, keep_default_na=False, na_values=[""])
-        labels = pd.factorize(frame.pop("class"), sort=True)[0]
+        frame, y = read_csv(path)
+        labels = np.unique(y, return_inverse=True)[1]
         return frame.fillna(frame.median()).to_numpy(np.float64), labels
 
     def table(self, shape: str) -> tuple[np.ndarray, np.ndarray]:
