@@ -132,6 +132,13 @@ def test_class_weight_raises_recall_under_every_fitness(fitness):
     assert weighted > plain + 0.2
 
 
+@pytest.mark.parametrize("fitness", ["hits", "square"])
+def test_a_class_of_almost_no_weight_is_not_predicted_even_where_a_program_has_memorised_it(fitness):
+    noise, y = curved_table(30, 3, seed=1)[0], curved_table(30, 3)[1]
+    fitted = LGPClassifier(fitness, class_weight={0: 1e7}, random_state=0).fit(noise, y)
+    assert set(fitted.predict(X)) == {0}
+
+
 def test_weights_equal_repeated_rows_in_any_order(make_estimator):
     counts = np.arange(len(Y)) % 4
     repeated = np.random.default_rng(0).permutation(np.repeat(np.arange(len(Y)), counts))

@@ -115,7 +115,8 @@ def rows_for_head(data: TrainingData) -> TrainingData:
 def fit_head(values: np.ndarray, data: TrainingData, ridge: float = 0.1) -> tuple[np.ndarray, np.ndarray]:
     """Weights and biases for one term a score. With few classes, every score may use every term."""
     n_scores = len(values)
-    means, deviations = moments_of(values, data.weights)
+    # On balanced classes: a term that is constant on a much heavier class would otherwise escape the ridge.
+    means, deviations = moments_of(values, data.weights / data.class_totals[data.labels])
     varies = deviations > 1e-12 * np.abs(means)
     allowed = np.eye(n_scores, dtype=bool) | (n_scores <= _FULL_HEAD_CLASSES)
     owners, terms = np.nonzero(allowed & varies)
