@@ -53,8 +53,7 @@ class TeamEvaluation(ProgramEvaluation):
         for start in range(0, len(genes), _PROGRAMS_AT_ONCE):
             teams = slice(start, start + _PROGRAMS_AT_ONCE)
             for k in range(len(self.targets)):
-                if len(genes) > 1:  # one team is also scored to build the model, after any deadline
-                    check_time()
+                check_time()
                 explained[teams, k] = self._explained(self.blinded(genes[teams, k], k), k)
         costs = (space.live(genes).sum(axis=2) + _FIXED_COST) / len(self._shares)
         return -np.log1p(-np.minimum(explained, _MOST_EXPLAINED)) - costs
