@@ -8,19 +8,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.compose import make_column_selector, make_column_transformer
+from reproduction import Split, positive
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
-from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import recall_score
 from sklearn.model_selection import StratifiedKFold
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from deap_cluster import FormulaClassifier, LGPClassifier, PUNNClassifier
+from deap_cluster import FormulaClassifier, LGPClassifier, PUNNClassifier, datasets
 from deap_cluster.files import atomic_path
 
 METHODS: dict[str, Callable[[int], Any]] = {
@@ -34,7 +31,13 @@ METHODS: dict[str, Callable[[int], Any]] = {
     "punn": lambda seed: PUNNClassifier(random_state=seed),
 }
 SUMMARY = {"accuracy": "mean", "balanced": "mean", "log_loss": "mean", "size": "median", "seconds": "median"}
-FORMATS = {"accuracy": "{:.2f}", "balanced": "{:.2f}", "log_loss": "{:.3f}", "size": "{:,.0f}", "seconds": "{:.3f}"}
+FORMATS = {
+    "accuracy": "{:.2f}",
+    "balanced": "{:.2f}",
+    "log_loss": "{:.3f}",
+    "size": "{:,.0f}",
+    "seconds": "{:.3f}",
+}
 
 
 def size_of(fitted: Any) -> int:
@@ -48,16 +51,6 @@ def size_of(fitted: Any) -> int:
     if isinstance(fitted, LogisticRegression):
         return fitted.coef_.size + fitted.intercept_.size
     return fitted.size_
-
-
-def encoded(train: pd.DataFrame, test: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-    """The peers' inputs. Their fit times leave this step out, while ours include it."""
-    numbers = make_pipeline(SimpleImputer(strategy="median"), StandardScaler())
-    categories = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
-    encoder = make_column_transformer(
-        (numbers, make_column_selector(dtype_include="number")), remainder=categories
-    )
-    return encoder.fit_transform(train), encoder.transform(test)
 
 
 def measure(classifier: Any, X: Any, y: np.ndarray, X_test: Any, y_test: np.ndarray) -> dict[str, float]:
@@ -76,17 +69,16 @@ def measure(classifier: Any, X: Any, y: np.ndarray, X_test: Any, y_test: np.ndar
 
 
 def run_table(path: Path, options: argparse.Namespace) -> Iterator[dict[str, Any]]:
-    X = pd.read_csv(path, keep_default_na=False, na_values=[""])
-    y = X.pop(options.target).to_numpy()
+    X, y = datasets.read_csv(path)
     folds = StratifiedKFold(options.folds, shuffle=True, random_state=options.fold_seed)
     for fold, (train, test) in enumerate(folds.split(X, y)):
-        raw = X.iloc[train], X.iloc[test]
-        numeric = encoded(*raw)
+        raw = Split.of(X, y, train, test)
+        numeric = raw.encoded()  # the peers' fit times leave this step out, while ours include it
         for method in options.methods:
             for seed in range(options.seeds):
                 classifier = METHODS[method](seed)
                 inputs = raw if type(classifier).__module__.startswith("deap_cluster") else numeric
-                figures = measure(classifier, inputs[0], y[train], inputs[1], y[test])
+                figures = measure(classifier, *inputs)
                 yield {"table": path.stem, "method": method, "fold": fold, "seed": seed} | figures
 
 
@@ -106,10 +98,11 @@ def report(runs: pd.DataFrame) -> None:
 
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data-dir", type=Path, required=True, help="searched with its subfolders")
-    parser.add_argument("--target", default="class", help="the column of labels; other files are skipped")
+    parser.add_argument(
+        "--data-dir", type=Path, required=True, help="CSV files with labels in a column 'class'"
+    )
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS)[:6])
-    parser.add_argument("--seeds", type=int, default=3, help="fits on each fold (default: 3)")
+    parser.add_argument("--seeds", type=positive, default=3, help="fits on each fold (default: 3)")
     parser.add_argument("--folds", type=int, default=5)
     parser.add_argument("--fold-seed", type=int, default=0)
     parser.add_argument("--out", type=Path, help="write every fit's figures to this CSV file")
@@ -117,10 +110,10 @@ def main(arguments: list[str] | None = None) -> None:
     paths = [
         path
         for path in sorted(options.data_dir.rglob("*.csv"))
-        if options.target in pd.read_csv(path, nrows=0)
+        if datasets.LABEL in pd.read_csv(path, nrows=0)
     ]
     if not paths:
-        parser.error(f"{options.data_dir} holds no CSV file with a column {options.target!r}; see --target")
+        parser.error(f"{options.data_dir} holds no CSV file with a column {datasets.LABEL!r}")
     rows = np.random.default_rng(0).uniform(1, 2, (60, 3))
     with threadpool_limits(1):
         for method in options.methods:  # loads the kernels before anything is timed

@@ -13,7 +13,9 @@ from deap_cluster import FormulaClassifier, plot
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--plot", type=Path, metavar="FILE", help="also draw the front and the terms' effects")
+    parser.add_argument(
+        "--plot", type=Path, metavar="FILE", help="also draw the front and the terms' effects"
+    )
     picture = parser.parse_args().plot
 
     table = load_breast_cancer(as_frame=True)
@@ -33,7 +35,9 @@ def main() -> None:
     if picture:
         import matplotlib.pyplot as plt
 
-        figure, (left, right) = plt.subplots(1, 2, figsize=(11, 3.6), width_ratios=(2, 3), layout="constrained")
+        figure, (left, right) = plt.subplots(
+            1, 2, figsize=(11, 3.6), width_ratios=(2, 3), layout="constrained"
+        )
         plot.front(classifier.front_, ax=left)
         plot.term_effects(classifier.model_, X_train, ax=right)
         figure.savefig(picture, dpi=100)

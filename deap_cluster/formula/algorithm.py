@@ -23,13 +23,22 @@ from .offers import Offer, best_of, new_terms, simplifications, take_up
 from .problem import Problem, validation_loss
 from .refit import NewtonStep, settled
 from .scoring import ScoreTest
-from .tuning import T
 from .variants import nudged, sharpened
 
-ROUNDS = 36
+ROUNDS = 40
+_STRICT_ROUNDS = 6
+_ROUNDS_PER_UNIT_SEARCH = 4
+_MANY_ROWS = 3000  # these can support more terms than one search a round finds, and are worth threads
+_EDITED_TERMS = 2
+_ADDS_A_SCORE = 12
+_MOST_ADDS = 30
+_PRICE_DECAY = 0.7
+_WORTH_SHARE = 0.5
 
 
-def evolve(population: Any, toolbox: Toolbox, ngen: int = ROUNDS, **control: Any) -> tuple[Any, tools.Logbook]:
+def evolve(
+    population: Any, toolbox: Toolbox, ngen: int = ROUNDS, **control: Any
+) -> tuple[Any, tools.Logbook]:
     """Give each formula `ngen` rounds, in place, and return them with a log. One formula is enough.
 
     `control` takes `stats`, `halloffame`, `hooks`, `max_time`, `stall`, `checkpoint`, `n_jobs` and `verbose`:
@@ -66,28 +75,33 @@ class Round(Mutation):
     def _improve(self, genes: np.ndarray) -> None:
         problem, progress = self.problem, progress_of(genes)
         parent, costs = problem.open(genes)
-        if progress.rounds == T.strict:
-            unused = frozenset(range(len(problem.data.columns))) - costs.columns_of(parent.pool.terms)
-            progress = progress._replace(lenient=not problem.columns.are_noise(parent, unused))
+        if progress.rounds == _STRICT_ROUNDS:
+            noise = problem.columns.are_noise(parent, costs.columns_of(parent.pool.terms))
+            progress = progress._replace(lenient=not noise)
             costs = problem.costs_for(parent, progress)
         head = self._search(ScoreTest(parent, costs), progress)
-        node_price = T.decay * progress.node_price
+        # Against the cap, nodes are priced near what the last one cut was worth, so that short terms win.
+        node_price = _PRICE_DECAY * progress.node_price
         if costs.size_of(head.pool.terms, head.weights) > problem.room:
             head, worth = self._within_room(head, parent, costs)
-            node_price = (costs.node_price + T.worth * worth) / 2
+            node_price = (costs.node_price + _WORTH_SHARE * worth) / 2
         fresh = len(set(head.pool.terms) - set(parent.pool.terms))
         problem.store(genes, head, Progress(progress.rounds + 1, progress.lenient, node_price, fresh))
 
     def _search(self, test: ScoreTest, progress: Progress) -> Head:
         toolbox, columns, head = self.toolbox, self.problem.columns, test.head
-        searches = []
+        searches, many = [], len(head.data.labels) >= _MANY_ROWS
         if progress.rounds and columns.features:  # the first round is for plain columns
-            searches = [toolbox.evolve_programs] * (1 + (len(head.data.labels) >= T.many))
-            searches += [toolbox.evolve_units] * (progress.rounds % T.pu == 1)
+            searches = [toolbox.evolve_programs] * (1 + many)
+            searches += [toolbox.evolve_units] * (progress.rounds % _ROUNDS_PER_UNIT_SEARCH == 1)
         generator, *generators = (toolbox.randomness.generator() for _ in range(len(searches) + 1))
         # The newest terms have had no edits yet, so they go first.
-        edited = [i for i in generator.permutation(len(head.pool.terms)).tolist() if isinstance(head.pool.terms[i], Step)]
-        edited = sorted(edited, key=lambda i: i < len(head.pool.terms) - progress.fresh)[: T.polish]
+        edited = [
+            i
+            for i in generator.permutation(len(head.pool.terms)).tolist()
+            if isinstance(head.pool.terms[i], Step)
+        ]
+        edited = sorted(edited, key=lambda i: i < len(head.pool.terms) - progress.fresh)[:_EDITED_TERMS]
 
         def searched(search: Any, generator: np.random.Generator) -> Offer:
             return new_terms(test, search(test, generator))
@@ -96,16 +110,18 @@ class Round(Mutation):
             terms = [each for i in edited for each in nudged(head.pool.terms[i], head.data.cells, generator)]
             return new_terms(test, [*terms, *(sharpened(head) if self._may_compare else ())])
 
-        tasks: list[Callable[[], Offer]] = [partial(searched, *each) for each in zip(searches, generators, strict=True)]
+        tasks: list[Callable[[], Offer]] = [
+            partial(searched, *each) for each in zip(searches, generators, strict=True)
+        ]
         tasks += [variants, partial(best_of, test, columns.pool), partial(simplifications, head, edited)]
-        offers = each_of(tasks, 3e-4 * (len(head.data.labels) >= T.many) + 1e-9)
+        offers = each_of(tasks, 0.02) if many else [task() for task in tasks]
         self.judged += sum(test.judged)
-        return take_up(test, offers[::-1], T.adds * min(len(head.biases), T.addk))
+        return take_up(test, offers[::-1], min(_ADDS_A_SCORE * len(head.biases), _MOST_ADDS))
 
     def _within_room(self, head: Head, parent: Head, costs: Costs) -> tuple[Head, float]:
         """Cut the head down, and go back to its parent if that was better."""
         head, worth = NewtonStep(head, costs).cut(self.problem.room)
-        head = settled(head, costs, 3, T.prog)
+        head = settled(head, costs, 3, 1.0)
         if costs.size_of(parent.pool.terms, parent.weights) <= self.problem.room:
             head = min(head, parent, key=lambda each: validation_loss(each, costs))
         return head, worth

@@ -1,61 +1,83 @@
-"""The terms that need no search: each column, and the logarithm of a skewed one."""
+"""The terms that need no search: each column, and the logarithm of each that is never negative."""
 
 import numpy as np
 from scipy.special import chdtrc
 
-from ..model.features import plain_features, quantiles_of
+from ..model.features import plain_features, quantiles_of, standardised_features
 from ..model.runner import Runner
-from ..model.terms import Term, step
+from ..model.terms import Feature, Term, step
 from ..model.training import TrainingData
 from .folding import Affine
 from .head import Head
 from .pool import Pool, standardise
-from .tuning import T
+
+_SKEWED = 0.7
+_LEAST_VARIATION = 0.15  # of the mean; over less, a logarithm is a straight line
+_LEAST_BASE = 1e-6  # well above the floor that protects log and pow
+_FEW_COLUMNS = 15
+_FALSE_ALARMS = 0.005
 
 
 class Columns:
-    """`pool` starts with the `features`. `positive` has those above 0, or moved there, scaled to mean 1."""
+    """`pool` holds the `features`, then the logarithms. Its first `n_inputs` are offered to programs too.
+
+    `positive` has the features that are above 0, or were moved there, scaled to mean 1.
+    """
 
     def __init__(self, data: TrainingData) -> None:
-        self.features = plain_features(data)
-        raw = Runner(self.features).values(data.cells)
+        self.features, raw = _features_of(data)
         pool = Pool(list(self.features), *standardise(raw, data.weights))
+        means, deviations = pool.moments.T
         skews = (pool.values * pool.values * pool.values) @ data.weights / data.weights.sum()
         lows, highs = raw.min(axis=1), raw.max(axis=1)
-        graded = ((raw != lows[:, None]) & (raw != highs[:, None])).any(axis=1) & (pool.moments[:, 1] > 0)
+        graded = ((raw != lows[:, None]) & (raw != highs[:, None])).any(axis=1) & (deviations > 0)
         self.positive: list[Affine] = []
-        logs: list[Term] = []
-        other_logs: list[Term] = []
+        of_skewed: list[Term] = []
+        of_others: list[Term] = []
         for i in np.flatnonzero(graded & (lows >= 0)).tolist():
-            shift = 0.0
-            if lows[i] == 0:
-                quartile = quantiles_of(np.where(raw[i] > 0, raw[i], np.nan)[None], data.weights, [0.25])
-                shift = float(f"{quartile.item():.1g}")
-            if lows[i] + shift < 1e-6:
-                continue  # too near the floor that protects log and pow
-            term = step("add", self.features[i], shift)
-            self.positive.append(Affine(term, 1 / (pool.moments[i, 0].item() + shift)))
-            if pool.moments[i, 1] > T.cv * pool.moments[i, 0] and skews[i] > T.skew:
-                (logs if skews[i] > T.skewin else other_logs).append(step("log", term))
-        self.pool = pool.join(Pool.of(logs + other_logs, data))
-        self.n_inputs = len(self.features) + len(logs)
+            shift = 0.0 if lows[i] else _small_value(raw[i], data.weights)
+            if lows[i] + shift >= _LEAST_BASE:
+                base = step("add", self.features[i], shift)
+                self.positive.append(Affine(base, 1 / (means[i].item() + shift)))
+                if deviations[i] > _LEAST_VARIATION * means[i] and skews[i] > -0.1:
+                    (of_skewed if skews[i] > _SKEWED else of_others).append(step("log", base))
+        self.pool = pool.join(Pool.of(of_skewed + of_others, data))
+        self.n_inputs = len(self.features) + len(of_skewed)
 
-    def are_noise(self, head: Head, columns: frozenset[int]) -> bool:
-        """Whether `columns` have nothing to say about the head's residuals.
+    def are_noise(self, head: Head, used: frozenset[int]) -> bool:
+        """Whether the columns that are not `used` have nothing to say about the head's residuals.
 
         The test sums squared z-scores, with Satterthwaite's scaled chi-square as its null. It has little
-        power over a few columns, so they get the benefit of the doubt once anything else has paid.
+        power over a few columns, so they get the benefit of the doubt once any column has paid.
         """
-        values = self.pool.values[[i for i, each in enumerate(self.features) if each.column in columns]]
-        if not len(values):
+        rows = [row for row, feature in enumerate(self.features) if feature.column not in used]
+        if not rows:
             return False
-        residuals, _, noise = head.lines
-        statistic = float(np.square(values @ residuals.T / head.spreads(head.noise_sums(values))).sum())
+        values, (residuals, _, noise) = self.pool.values[rows], head.lines
+        statistic = float(np.square(values @ residuals.T / head.spreads(head.noise_sums(values))).mean())
         scaled = values * np.sqrt(noise.sum(axis=0))
         scaled /= np.maximum(np.linalg.norm(scaled, axis=1, keepdims=True), 1e-20)
         gram = scaled @ scaled.T if len(scaled) < scaled.shape[1] else scaled.T @ scaled
-        independent = len(values) ** 2 / max(float(np.square(gram).sum()), 1.0)
-        if min(independent, len(columns)) < T.few and head.pool.terms:
+        independent = len(rows) ** 2 / max(float(np.square(gram).sum()), 1.0)
+        if used and min(independent, len({self.features[row].column for row in rows})) < _FEW_COLUMNS:
             return False
         freedom = independent * max(len(residuals) - 1, 1)
-        return bool(chdtrc(freedom, freedom * statistic / (len(values) * len(residuals))) > T.gate)
+        return bool(chdtrc(freedom, freedom * statistic) > _FALSE_ALARMS)
+
+
+def _features_of(data: TrainingData) -> tuple[list[Feature], np.ndarray]:
+    """Features in the columns' own units, unless products of those would overflow or lose their digits."""
+    features = plain_features(data)
+    raw = Runner(features).values(data.cells)
+    spans = np.ptp(raw, axis=1)
+    extreme = (spans < 1e-30) | (spans > 1e30) | (spans < 1e-7 * np.abs(raw[:, 0]))
+    if not extreme.any():
+        return features, raw
+    pairs = zip(features, standardised_features(data), extreme.tolist(), strict=True)
+    features = [scaled if needed else plain for plain, scaled, needed in pairs]
+    return features, Runner(features).values(data.cells)
+
+
+def _small_value(values: np.ndarray, weights: np.ndarray) -> float:
+    """The lower quartile of the values above 0, to one digit."""
+    return float(f"{quantiles_of(np.where(values > 0, values, np.nan)[None], weights, [0.25]).item():.1g}")

@@ -96,7 +96,9 @@ class _Folder(NamedTuple):
             return self.apply(primitive, b, a)
         if name in ("mul", "div"):
             a, b = self._unshifted(a) if a.scale else Affine(1.0, a.shift), self._unshifted(b)
-            return Affine(step(name, a.term, b.term), a.scale * b.scale if name == "mul" else a.scale / b.scale)
+            return Affine(
+                step(name, a.term, b.term), a.scale * b.scale if name == "mul" else a.scale / b.scale
+            )
         if name in ("min", "max", "gt"):
             return self._comparison(name, a, b)
         if name == "abs":
@@ -108,14 +110,21 @@ class _Folder(NamedTuple):
         swapped = not a.scale
         a, b = (b, a) if swapped else (a, b)
         if is_test(a.term) and not b.scale:  # a function of two values is a line through them
-            low, high = (step(name, *(value, b.shift)[:: -1 if swapped else 1]) for value in (a.shift, a.shift + a.scale))
+            low, high = (
+                step(name, *(value, b.shift)[:: -1 if swapped else 1])
+                for value in (a.shift, a.shift + a.scale)
+            )
             return Affine(a.term, high - low, low)  # type: ignore[operator, arg-type]
         if is_test(a.term) and a.scale == -1 and a.shift == 1:
             a = self._unshifted(a)
         other = self._beside(a, b)
         if name == "gt":
-            return Affine(step("gt", other, a.term) if swapped == (a.scale > 0) else step("gt", a.term, other))
-        return Affine(step("min" if (name == "min") == (a.scale > 0) else "max", a.term, other), a.scale, a.shift)
+            return Affine(
+                step("gt", other, a.term) if swapped == (a.scale > 0) else step("gt", a.term, other)
+            )
+        return Affine(
+            step("min" if (name == "min") == (a.scale > 0) else "max", a.term, other), a.scale, a.shift
+        )
 
     def _sum(self, a: Affine, b: Affine) -> Affine:
         shift = a.shift + b.shift
@@ -123,7 +132,9 @@ class _Folder(NamedTuple):
             scale = a.scale + b.scale
             return Affine(a.term if a.scale else b.term, scale, shift) if scale else _constant(shift)
         ratio = self._ratio(b.scale / a.scale)
-        return Affine(step("add" if ratio > 0 else "sub", a.term, step("mul", abs(ratio), b.term)), a.scale, shift)
+        return Affine(
+            step("add" if ratio > 0 else "sub", a.term, step("mul", abs(ratio), b.term)), a.scale, shift
+        )
 
     def _ratio(self, value: float) -> float:
         return math.copysign(1.0, value) if abs(abs(value) - 1) < self.tolerance else float(f"{value:.3g}")

@@ -54,7 +54,9 @@ class Front(Compilation):
             smallest = min(costs.shape(term).size for term in head.pool.terms) + 2
             room = int(costs.size_of(head.pool.terms, head.weights) * (0.5 if hurried else _SIZE_RATIO))
             with until(math.inf):
-                head = settled(NewtonStep(head, costs).cut(max(room, smallest))[0], costs, 1 if hurried else 4, 0.3)
+                head = settled(
+                    NewtonStep(head, costs).cut(max(room, smallest))[0], costs, 1 if hurried else 4, 0.3
+                )
             model = _model(head, costs, chosen=False)
             if model.terms and model.size < models[-1].size:
                 models.append(model)

@@ -7,7 +7,8 @@ from ..model.model import Model
 from ..model.training import TrainingData
 from .blocks import over_rows
 from .pool import Pool
-from .tuning import T
+
+_NOISE_FLOOR = 0.15
 
 
 class Head:
@@ -24,7 +25,7 @@ class Head:
         self.loss = sum(over_rows(self._measure, shape[1], 3e-8 * shape[0]))
         noise = self.lines[2]
         # Rows that the head is sure of are not quite without noise, or any term that meets only them would pay.
-        noise += (T.floor * noise.sum(axis=1, keepdims=True) + 0.1) * (data.weights / data.weights.sum())
+        noise += (_NOISE_FLOOR * noise.sum(axis=1, keepdims=True) + 0.1) * (data.weights / data.weights.sum())
         self.noise_totals = noise.sum(axis=1, dtype=np.float64)
 
     def _measure(self, rows: slice) -> float:
@@ -36,7 +37,7 @@ class Head:
         residuals = errors * weights
         self.probabilities[:, rows] = probabilities
         # The model's variance and the observed one, evenly: either alone is easier for a search to exploit.
-        self.lines[:, :, rows] = residuals, curvatures, (1 - T.r2) * curvatures + T.r2 * errors * residuals
+        self.lines[:, :, rows] = residuals, curvatures, (curvatures + errors * residuals) / 2
         return float(losses @ weights)
 
     @classmethod

@@ -1,7 +1,7 @@
 """A formula as a DEAP individual, and what its genes mean.
 
-Genes are rows of (kind, a, b, c, value). Row 0 is the `Progress`. Then come the nodes, each after its operands:
-a constant, a feature (column a, kind b, category c, fill `value`), or a primitive's number with the rows of its
+Genes are rows of (kind, a, b, c, value, offset, scale). Row 0 is the `Progress`. Then come the nodes, each after its operands:
+a constant, a feature (column a, kind b, category c, fill `value`, and its scaling), or a primitive's number with the rows of its
 operands. Then come the weights (node a, score b) of the standardised terms, and the biases (score b).
 """
 
@@ -32,40 +32,49 @@ class Progress(NamedTuple):
 class FormulaSpace:
     """The primitives and dimensions that a toolbox's formulas share."""
 
-    shape = (MAX_SIZE + 2, 5)
+    shape = (MAX_SIZE + 2, 7)
 
     def __init__(self, primitives: Sequence[Primitive], inputs: Sequence[Column], n_scores: int) -> None:
         own = [each for each in dict.fromkeys(primitives) if not each.is_builtin]
         self.primitives = (*BUILTINS.values(), *own)
         self.inputs, self.n_scores = tuple(inputs), n_scores
-        self.layout = {"columns": len(inputs), "scores": n_scores, "own primitives": [each.name for each in own]}
+        self.layout = {
+            "columns": len(inputs),
+            "scores": n_scores,
+            "own primitives": [each.name for each in own],
+        }
         self._kinds = {each.name: kind for kind, each in enumerate(self.primitives, _FIRST_PRIMITIVE)}
 
     def __deepcopy__(self, memo: Any) -> "FormulaSpace":
         return self
 
     def write(
-        self, genes: np.ndarray, terms: Sequence[Term], weights: np.ndarray, biases: np.ndarray, progress: Progress
+        self,
+        genes: np.ndarray,
+        terms: Sequence[Term],
+        weights: np.ndarray,
+        biases: np.ndarray,
+        progress: Progress,
     ) -> None:
-        rows: list[tuple[float, ...]] = [(_UNUSED, *progress)]
+        rows: list[tuple[float, ...]] = [(_UNUSED, *progress, 0, 0)]
         places: dict[Term, int] = {}
 
         def place(term: Term) -> int:
             if term not in places:
                 places[term] = len(rows)
                 if isinstance(term, Feature):
-                    rows.append((_FEATURE, term.column, _FEATURE_KINDS.index(term.kind), term.category, term.fill))
+                    rows.append((_FEATURE, term.column, _FEATURE_KINDS.index(term.kind), *term[2:6]))
                 elif not isinstance(term, Step):
-                    rows.append((_CONSTANT, 0, 0, 0, term))
+                    rows.append((_CONSTANT, 0, 0, 0, term, 0, 0))
             return places[term]
 
         for each in steps_of(terms):
             operands = [*map(place, each.operands), 0, 0][:3]
             place(each)
-            rows.append((self._kinds[each.primitive.name], *operands, 0))
+            rows.append((self._kinds[each.primitive.name], *operands, 0, 0, 0))
         for node, column in zip(list(map(place, terms)), weights.T.tolist(), strict=True):
-            rows += [(_WEIGHT, node, score, 0, weight) for score, weight in enumerate(column) if weight]
-        rows += [(_BIAS, 0, score, 0, bias) for score, bias in enumerate(biases.tolist())]
+            rows += [(_WEIGHT, node, score, 0, weight, 0, 0) for score, weight in enumerate(column) if weight]
+        rows += [(_BIAS, 0, score, 0, bias, 0, 0) for score, bias in enumerate(biases.tolist())]
         genes[: len(rows)], genes[len(rows) :] = rows, 0
 
     def read(self, genes: np.ndarray) -> tuple[list[Term], np.ndarray, np.ndarray]:
@@ -80,7 +89,7 @@ class FormulaSpace:
             elif kind == _BIAS:
                 biases.append(value)
             elif kind == _FEATURE and a < len(self.inputs):
-                nodes[row] = Feature(a, _FEATURE_KINDS[b], c, value)
+                nodes[row] = Feature(a, _FEATURE_KINDS[b], c, *genes[row, 4:].tolist())
             elif kind == _WEIGHT and b < self.n_scores:
                 weights.setdefault(nodes[a], np.zeros(self.n_scores))[b] = value
             elif 0 <= kind - _FIRST_PRIMITIVE < len(self.primitives):
@@ -94,7 +103,7 @@ class FormulaSpace:
 
 
 def progress_of(genes: np.ndarray) -> Progress:
-    rounds, lenient, node_price, fresh = genes[0, 1:].tolist()
+    rounds, lenient, node_price, fresh = genes[0, 1:5].tolist()
     return Progress(int(rounds), bool(lenient), node_price, int(fresh))
 
 

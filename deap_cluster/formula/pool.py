@@ -31,7 +31,9 @@ class Pool(NamedTuple):
 
     def join(self, *others: "Pool") -> "Pool":
         terms, values, moments = zip(self, *others, strict=True)
-        return Pool([term for each in terms for term in each], np.concatenate(values), np.concatenate(moments))
+        return Pool(
+            [term for each in terms for term in each], np.concatenate(values), np.concatenate(moments)
+        )
 
 
 def standardise(raw: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -59,6 +61,8 @@ def _standardise_row(address: int, weights: np.ndarray, out: np.ndarray, moments
 
 
 @kernel
-def _standardise(raw: int, row_bytes: int, weights: np.ndarray, values: np.ndarray, moments: np.ndarray) -> None:
+def _standardise(
+    raw: int, row_bytes: int, weights: np.ndarray, values: np.ndarray, moments: np.ndarray
+) -> None:
     for row in range(len(values)):
         _standardise_row(raw + row * row_bytes, weights, values[row], moments[row])

@@ -1,6 +1,6 @@
 """What a toolbox's operators share: the table, the costs, and the way between genes and heads."""
 
-from copy import copy
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,7 +11,6 @@ from .costs import Costs
 from .head import Head
 from .individual import FormulaSpace, Progress, progress_of
 from .pool import Pool
-from .tuning import T
 
 
 class Problem:
@@ -20,7 +19,7 @@ class Problem:
     def __init__(self, data: TrainingData, space: FormulaSpace, room: int) -> None:
         self.data, self.space, self.room = data, space, room
         self.columns = Columns(data)
-        self._costs = Costs(len(self.columns.features), float(data.weights.sum()))
+        self._costs = Costs.for_table(len(self.columns.features), float(data.weights.sum()))
         self._prior_loss = Head.empty(data).loss
         self._latest: tuple[bytes, Head] | None = None
 
@@ -38,11 +37,10 @@ class Problem:
         self._latest = genes.tobytes(), head
 
     def costs_for(self, head: Head, progress: Progress) -> Costs:
-        costs = copy(self._costs)
-        costs.node_price, costs.strict = max(costs.node_price, progress.node_price), not progress.lenient
-        gain = max(self._prior_loss - head.loss, 1.0)
-        costs.scale = min(max((gain / 120) ** -T.gamma * (gain / self.data.weights.sum() / .35) ** -T.gamma2, T.smin), T.smax)
-        return costs
+        node_price = max(self._costs.node_price, progress.node_price)
+        return replace(
+            self._costs, node_price=node_price, strict=not progress.lenient, gain=self._prior_loss - head.loss
+        )
 
     def open(self, genes: np.ndarray) -> tuple[Head, Costs]:
         head = self.head_of(genes)
@@ -50,8 +48,12 @@ class Problem:
 
 
 def validation_loss(head: Head, costs: Costs) -> float:
-    """An estimate of the mean log loss on new rows: the training loss plus the luck in each weight."""
-    return (head.loss + np.count_nonzero(head.weights)) / float(head.data.weights.sum())
+    """An estimate of the mean log loss on new rows: the training loss plus the luck in each weight.
+
+    Fitting a weight gains 1 nat by luck, as in Akaike's criterion. Choosing its term gains a share of its length.
+    """
+    luck = np.count_nonzero(head.weights, axis=0) @ (1 + costs.of(head.pool.terms)[0] / 6)
+    return float((head.loss + luck) / head.data.weights.sum())
 
 
 class FormulaEvaluation(Evaluation):

@@ -21,15 +21,21 @@ class NewtonStep:
     `pool` starts with the head's own terms. One model serves one step.
     """
 
-    def __init__(self, head: Head, costs: Costs, pool: Pool | None = None, wanted: np.ndarray | None = None) -> None:
+    def __init__(
+        self, head: Head, costs: Costs, pool: Pool | None = None, wanted: np.ndarray | None = None
+    ) -> None:
         self.head = head
         self.pool = pool = head.pool if pool is None else pool
         n_scores = len(head.biases)
         weights = np.zeros((n_scores, len(pool.terms)))
         weights[:, : head.weights.shape[1]] = head.weights
-        self.owners, self.terms = owners, terms = np.nonzero(weights if wanted is None else (weights != 0) | wanted)
+        self.owners, self.terms = owners, terms = np.nonzero(
+            weights if wanted is None else (weights != 0) | wanted
+        )
         self.start = np.concatenate([head.biases, weights[owners, terms]])
-        blocks = over_rows(self.derivatives, len(head.data.labels), 2e-11 * len(self.start) * (len(self.start) + 100))
+        blocks = over_rows(
+            self.derivatives, len(head.data.labels), 2e-11 * len(self.start) * (len(self.start) + 100)
+        )
         self.hessian, slopes, noise_sums = (sum(each) for each in zip(*blocks, strict=True))
         spreads = head.spreads(noise_sums)[terms, owners]
         lengths, prices = costs.of(pool.terms)
@@ -62,7 +68,9 @@ class NewtonStep:
 
     def penalty(self, parameters: np.ndarray) -> float:
         lassos, knees = self.table[selection.LASSO], self.table[selection.KNEE]
-        return float((lassos * knees) @ np.log1p(np.abs(parameters) / knees) + self.ridges @ parameters**2 / 2)
+        return float(
+            (lassos * knees) @ np.log1p(np.abs(parameters) / knees) + self.ridges @ parameters**2 / 2
+        )
 
     def _head_at(self, parameters: np.ndarray) -> Head:
         n_scores = len(self.head.biases)
@@ -77,7 +85,9 @@ class NewtonStep:
         selection.choose_weights(self.hessian, self.table, max_adds, math.inf)
         start, target = self.start, self.table[selection.WEIGHT]
         before = self.head.loss + self.penalty(start)
-        refund = (self.table[selection.PRICE] + self.table[selection.TERM_PRICE]) @ ((start != 0) & (target == 0))
+        refund = (self.table[selection.PRICE] + self.table[selection.TERM_PRICE]) @ (
+            (start != 0) & (target == 0)
+        )
         for share in _SHARES:
             trial = target if share == 1 else start + share * (target - start)
             head = self._head_at(trial)

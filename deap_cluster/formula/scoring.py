@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,12 @@ from scipy.linalg.lapack import dpotrf, dtrtri
 from ..evolution.budget import check_time
 from ..evolution.operators import Evaluation
 from ..jit import kernel
+from ..model.training import TrainingData
 from .blocks import over_rows
 from .costs import KNEE, RIDGE, Costs
 from .head import Head
 from .pool import Pool, standardise
 from .selection import net_gain
-from .tuning import T
 
 USELESS = 1e5  # nats; a price that no term can pay
 _LEAST_CURVATURE = 0.04  # of the noise: the test cannot be trusted along directions that are flatter
@@ -49,7 +50,9 @@ class ScoreTest:
         grams.flat[:: len(grams) + 1] += 1e-4 * grams.diagonal() + RIDGE
         self._whitener = dtrtri(dpotrf(grams, lower=1)[0], lower=1)[0].astype(np.float32).T
         # A refit of the present weights would gain this much, which a copy of a present term must not claim.
-        self._pending = (slopes - np.column_stack([np.zeros(n_scores), pulls])[owners, terms]) @ self._whitener
+        self._pending = (
+            slopes - np.column_stack([np.zeros(n_scores), pulls])[owners, terms]
+        ) @ self._whitener
 
     def _fill(self, terms: np.ndarray, rows: slice) -> tuple[Any, Any, Any]:
         """Write the bases times the curvatures, and sum their products, slopes and noise over these rows."""
@@ -71,6 +74,11 @@ class ScoreTest:
         head = (self._pending, self._bounds, self.head.noise_totals)
         _gains(linear, square, overlaps, *head, self.costs.hurdles(lengths), gains)
         return gains - (prices + 2 * self.costs.node_price)[:, None]
+
+    @property
+    def one_output_data(self) -> TrainingData:
+        """The rows, for a toolbox whose individuals have one output. `TermEvaluation` ignores their labels."""
+        return replace(self.head.data, labels=np.minimum(self.head.data.labels, 1), classes=np.arange(2))
 
     def gains_of(self, pool: Pool) -> np.ndarray:
         return self.gains(pool.values, *self.costs.of(pool.terms))
@@ -131,7 +139,9 @@ class TermEvaluation(Evaluation):
             if start:
                 check_time()
             rows = useful[start : start + at_once]
-            best[rows] = self.test.gains(self._standardised(genes[rows]), lengths[rows], prices[rows]).max(axis=1)
+            best[rows] = self.test.gains(self._standardised(genes[rows]), lengths[rows], prices[rows]).max(
+                axis=1
+            )
         self.test.judged.append(len(useful))
         self._seen.append((genes, best))
         return best[:, None]

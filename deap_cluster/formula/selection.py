@@ -50,7 +50,9 @@ def _sweep(matrix: np.ndarray, pivot: int, direction: float) -> None:
 
 
 @reordered
-def _settle(swept: np.ndarray, table: np.ndarray, signs: np.ndarray, pulls: np.ndarray, work: np.ndarray) -> None:
+def _settle(
+    swept: np.ndarray, table: np.ndarray, signs: np.ndarray, pulls: np.ndarray, work: np.ndarray
+) -> None:
     """Move the active weights to their optimum under the given pulls, dropping any that reaches 0."""
     weights, slopes, excess, change = table[WEIGHT], table[SLOPE], work[0], work[1]
     while True:
@@ -74,11 +76,16 @@ def _settle(swept: np.ndarray, table: np.ndarray, signs: np.ndarray, pulls: np.n
 
 
 @exact
-def _displaces(swept: np.ndarray, weights: np.ndarray, signs: np.ndarray, newcomer: int, value: float) -> bool:
+def _displaces(
+    swept: np.ndarray, weights: np.ndarray, signs: np.ndarray, newcomer: int, value: float
+) -> bool:
     """Whether the newcomer would push a near copy of itself past 0, and so must be judged as a swap."""
     for i in range(len(signs)):
         overlap = swept[newcomer, i]
-        if signs[i] * overlap * value > abs(weights[i]) > 0 and overlap**2 / -swept[i, i] > swept[newcomer, newcomer]:
+        if (
+            signs[i] * overlap * value > abs(weights[i]) > 0
+            and overlap**2 / -swept[i, i] > swept[newcomer, newcomer]
+        ):
             return True
     return False
 
@@ -91,7 +98,9 @@ def _worth(swept: np.ndarray, table: np.ndarray, pulls: np.ndarray, i: int) -> f
 
 
 @exact
-def _least_worth(swept: np.ndarray, table: np.ndarray, state: np.ndarray, max_size: float) -> tuple[int, float]:
+def _least_worth(
+    swept: np.ndarray, table: np.ndarray, state: np.ndarray, max_size: float
+) -> tuple[int, float]:
     """The weight that is worth the least for each node that it takes, and that worth; -1 if all fit."""
     signs, pulls, users = state[0], state[1], state[3]
     size, least, rate = 0.0, -1, np.inf
@@ -106,7 +115,9 @@ def _least_worth(swept: np.ndarray, table: np.ndarray, state: np.ndarray, max_si
 
 
 @exact
-def _best_move(swept: np.ndarray, table: np.ndarray, state: np.ndarray, may_add: bool) -> tuple[int, int, float]:
+def _best_move(
+    swept: np.ndarray, table: np.ndarray, state: np.ndarray, may_add: bool
+) -> tuple[int, int, float]:
     """The weight to drop and the weight to add, either of which may be -1, and the newcomer's value."""
     weights, slopes, lassos, knees = table[WEIGHT], table[SLOPE], table[LASSO], table[KNEE]
     signs, pulls, tried, users, prices = state[0], state[1], state[2], state[3], state[4]

@@ -18,10 +18,9 @@ from .head import Head
 from .individual import MAX_SIZE, Formula, FormulaSpace, Progress
 from .problem import FormulaEvaluation, Problem
 from .programs import ProgramSearch
-from .tuning import T
 from .units import UnitSearch
 
-PRIMITIVES = T.prims
+PRIMITIVES = ("add", "sub", "mul", "min", "max", "gt")
 SEARCH_SIZE = 100
 
 

@@ -1,6 +1,7 @@
 """Proposes products of powers by a short run of the product-unit toolbox."""
 
-from dataclasses import replace
+from dataclasses import dataclass
+from functools import partial, reduce
 
 import numpy as np
 
@@ -8,24 +9,28 @@ from .. import punn
 from ..evolution.operators import Operator
 from ..model.terms import Term, step
 from .columns import Columns
+from .costs import OPERATION_LENGTH, THRESHOLD_LENGTH
+from .inputs import MOST_COLUMNS
 from .scoring import ScoreTest, TermEvaluation
-from .tuning import T
+
+_GENERATIONS = 6
+_SHORTLIST = 3
 
 
+@dataclass
 class UnitSearch(Operator):
-    """`evolve_units(test)` returns promising terms."""
+    """`evolve_units(test, generator)` evolves networks of one node, and returns promising nodes as terms."""
 
-    def __init__(self, columns: Columns, size: int) -> None:
-        self.columns, self.size = columns, size
+    columns: Columns
+    size: int
 
     def __call__(self, test: ScoreTest, generator: np.random.Generator) -> list[Term]:
-        if len(self.columns.positive) < 2:
+        positive, costs = self.columns.positive, test.costs
+        if len(positive) < 2:
             return []
-        costs, data = test.costs, test.head.data
-        chosen = np.sort(generator.permutation(len(self.columns.positive))[: T.maxin])
-        inputs = [self.columns.positive[each] for each in chosen]
+        inputs = [positive[i] for i in np.sort(generator.permutation(len(positive))[:MOST_COLUMNS])]
         toolbox = punn.make_toolbox(
-            replace(data, labels=np.minimum(data.labels, 1), classes=np.arange(2)),
+            test.one_output_data,
             max_nodes=1,
             max_links=4,
             growth=1.0,
@@ -34,22 +39,23 @@ class UnitSearch(Operator):
             inputs=[step("mul", each.scale, each.term) for each in inputs],
             random_state=generator,
         )
-        links = toolbox.space.links
-        factor_costs = costs.of([each.term for each in inputs]) + [[2 * T.op + T.const], [3 * costs.node_price]]
+        links, bases = toolbox.space.links, [each.term for each in inputs]
+        product_cost = np.array([[OPERATION_LENGTH], [costs.node_price]])
+        factor_costs = costs.of(bases) + product_cost + [[THRESHOLD_LENGTH], [2 * costs.node_price]]
 
         def describe(genes: np.ndarray) -> np.ndarray:
             sources, exponents = genes[:, 0, :links].astype(np.int64), genes[:, 0, links : 2 * links]
-            return (factor_costs[:, sources] * (exponents != 0)).sum(axis=2) - [[T.op], [costs.node_price]]
+            return (factor_costs[:, sources] * (exponents != 0)).sum(axis=2) - product_cost
 
-        def term_of(node: np.ndarray) -> Term:
-            product: Term = 1.0
-            for source, exponent in sorted(zip(node[:links].tolist(), node[links : 2 * links].round(1).tolist())):
-                if exponent:
-                    base = inputs[int(source)].term
-                    product = step("mul", product, base if exponent == 1 else step("pow", base, exponent))
-            return product
+        def term_of(genes: np.ndarray) -> Term:
+            sources, exponents = (each[0] for each in toolbox.space.split(genes)[:2])
+            powers = sorted(zip(sources.astype(np.int64).tolist(), exponents.round(1).tolist(), strict=True))
+            factors = [
+                bases[i] if power == 1 else step("pow", bases[i], power) for i, power in powers if power
+            ]
+            return reduce(partial(step, "mul"), factors, 1.0)
 
         evaluation = TermEvaluation(test, toolbox.evaluation.first_nodes, describe)
         toolbox.register("evaluate", evaluation)
-        punn.evolve(toolbox.random_stack(self.size), toolbox, T.pu_gens)
-        return [term_of(genes[0]) for genes in evaluation.shortlist(3)]
+        punn.evolve(toolbox.random_stack(self.size), toolbox, _GENERATIONS)
+        return list(map(term_of, evaluation.shortlist(_SHORTLIST)))

@@ -20,7 +20,9 @@ def rebuilt(steps: list[Step], changes: dict[Term, Term]) -> dict[Term, Term]:
     changes = dict(changes)
     for each in steps:
         if each not in changes and any(operand in changes for operand in each.operands):
-            changes[each] = step(each.primitive, *(changes.get(operand, operand) for operand in each.operands))
+            changes[each] = step(
+                each.primitive, *(changes.get(operand, operand) for operand in each.operands)
+            )
     return changes
 
 
@@ -51,7 +53,9 @@ def nudged(term: Term, cells: np.ndarray, generator: np.random.Generator) -> Ite
     constants = [constants[i] for i in generator.permutation(len(constants))[:_CONSTANTS_AT_ONCE]]
     if not constants:
         return
-    neighbours = Runner([each.operands[place - 1] for each, place, _ in constants]).values(cells[:_SCALE_ROWS])
+    neighbours = Runner([each.operands[place - 1] for each, place, _ in constants]).values(
+        cells[:_SCALE_ROWS]
+    )
     for (each, place, constant), spread in zip(constants, neighbours.std(axis=1).tolist(), strict=True):
         scale = abs(constant) if each.primitive.name in ("mul", "div", "pow") else spread
         for share in _NUDGES[generator.integers(len(_NUDGES))] if scale > 1e-100 else ():
