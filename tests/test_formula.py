@@ -166,7 +166,7 @@ def test_primitives_limit_the_terms_and_may_be_the_users_own():
 def test_a_replaced_search_supplies_the_terms():
     X, y = curved_table(400)
     toolbox, product = formula.make_toolbox(X, y, random_state=0), step("mul", Feature(1), Feature(2))
-    toolbox.register("evolve_programs", lambda test: [product])
+    toolbox.register("evolve_programs", lambda test, generator: [product])
     population, log = formula.evolve(toolbox.population(n=1), toolbox, 3)
     assert product in toolbox.compile(population[0]).terms
     assert log[-1]["max"] > log[0]["max"] + 0.3

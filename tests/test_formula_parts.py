@@ -124,7 +124,7 @@ def test_the_newton_steps_derivatives_match_finite_differences(classes):
         scores = weights @ head.pool.values.astype(np.float64) + parameters[:n_scores, None]
         return softmax_loss(scores, head.data.labels)[1] @ head.data.weights
 
-    hessian, slopes = newton.derivatives()
+    hessian, slopes = newton.derivatives(slice(None))[:2]
     direction = 1e-3 * np.random.default_rng(0).normal(size=len(slopes))
     low, middle, high = (loss(newton.start + sign * direction) for sign in (-1, 0, 1))
     assert slopes @ direction == pytest.approx((low - high) / 2, rel=1e-2)
@@ -138,6 +138,6 @@ def test_the_score_test_favours_what_the_head_lacks():
     head, costs = toolbox.round.problem.open(individual.genes)
     x = [Feature(i) for i in range(5)]
     terms = [step("mul", x[1], x[2]), step("mul", x[3], x[4]), step("mul", 2.0, x[0]), step("gt", x[0], 99.0)]
-    gains = formula.ScoreTest(head, costs).gains(Pool.of(terms, head.data).values, *costs.of(terms))[:, 0]
+    gains = formula.ScoreTest(head, costs).gains_of(Pool.of(terms, head.data))[:, 0]
     assert gains[0] > 5
     assert (gains[1:] < 0).all()

@@ -92,8 +92,11 @@ class Round(Mutation):
         toolbox, columns, head = self.toolbox, self.problem.columns, test.head
         searches, many = [], len(head.data.labels) >= _MANY_ROWS
         if progress.rounds and columns.features:  # the first round is for plain columns
-            searches = [toolbox.evolve_programs] * (1 + many)
-            searches += [toolbox.evolve_units] * (progress.rounds % _ROUNDS_PER_UNIT_SEARCH == 1)
+            searches = [toolbox.evolve_programs]
+            if progress.rounds % _ROUNDS_PER_UNIT_SEARCH == 1 and len(columns.positive) > 1:
+                searches.append(toolbox.evolve_units)
+            elif many:
+                searches.append(toolbox.evolve_programs)
         generator, *generators = (toolbox.randomness.generator() for _ in range(len(searches) + 1))
         # The newest terms have had no edits yet, so they go first.
         edited = [
@@ -104,7 +107,7 @@ class Round(Mutation):
         edited = sorted(edited, key=lambda i: i < len(head.pool.terms) - progress.fresh)[:_EDITED_TERMS]
 
         def searched(search: Any, generator: np.random.Generator) -> Offer:
-            return new_terms(test, search(test, generator))
+            return new_terms(test, search(test.sampled(generator), generator))
 
         def variants() -> Offer:
             terms = [each for i in edited for each in nudged(head.pool.terms[i], head.data.cells, generator)]

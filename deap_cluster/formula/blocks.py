@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from ..evolution.budget import in_chunks
 
-_BLOCK = 4096  # rows at most
+_BLOCK = 8192  # rows at most
 _Result = TypeVar("_Result")
 
 

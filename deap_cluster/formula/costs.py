@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..model.terms import Feature, Step, Term
+from .folding import is_rescaling
 
 KNEE = 40.0  # the z-score by which the pull on a weight has halved
 RIDGE = 0.02  # on standardised weights; it only keeps those of a separable table finite
@@ -25,7 +26,7 @@ _STRICT_SHARES = (0.5, 0.7)
 _LENIENT_SHARES = (0.33, 0.54)
 # The more loss a formula has removed, in all and for each row, the likelier a further effect is real.
 # Lenient hurdles therefore fall with a power of each, beyond a typical value.
-_TYPICAL_GAIN, _GAIN_POWER = 120.0, 0.16
+_TYPICAL_GAIN, _GAIN_POWER = 120.0, 0.2
 _TYPICAL_GAIN_A_ROW, _GAIN_A_ROW_POWER = 0.45, 0.45
 _LOWEST_EASE = 0.35
 
@@ -103,5 +104,5 @@ class Costs:
         elif float not in map(type, term.operands):
             length += OPERATION_LENGTH
         else:
-            length += RESCALING_LENGTH if term.primitive.name in ("add", "sub", "mul") else THRESHOLD_LENGTH
+            length += RESCALING_LENGTH if is_rescaling(term) else THRESHOLD_LENGTH
         return Shape(length, size + 1 + len(term.operands), sum((part.columns for part in parts), ()))

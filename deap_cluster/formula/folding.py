@@ -57,6 +57,11 @@ def is_test(term: Term) -> bool:
     return name == "gt" or (name in ("mul", "min", "max") and is_test(first) and is_test(last))
 
 
+def is_rescaling(each: Step) -> bool:
+    """Whether the step only shifts its operand or multiplies it by a constant."""
+    return each.primitive.name in ("add", "sub", "mul") and float in map(type, each.operands)
+
+
 def _opposite(test: Term) -> Term:
     """1 - test. A comparison is turned round, which differs only at a tie."""
     if isinstance(test, Step) and test.primitive.name == "gt":
@@ -65,10 +70,8 @@ def _opposite(test: Term) -> Term:
 
 
 def _summands(term: Term) -> list[Term]:
-    if isinstance(term, Step):
-        name, scaled = term.primitive.name, any(isinstance(each, float) for each in term.operands)
-        if name in ("add", "sub") or (name == "mul" and scaled):
-            return [part for operand in term.operands for part in _summands(operand)]
+    if isinstance(term, Step) and (term.primitive.name in ("add", "sub") or is_rescaling(term)):
+        return [part for operand in term.operands for part in _summands(operand)]
     return [] if isinstance(term, float) else [term]
 
 
@@ -119,6 +122,8 @@ class _Folder(NamedTuple):
             a = self._unshifted(a)
         other = self._beside(a, b)
         if name == "gt":
+            if other == 0.0 and isinstance(a.term, Step) and a.term.primitive.name == "sub":
+                other, a = a.term.operands[1], a._replace(term=a.term.operands[0])
             return Affine(
                 step("gt", other, a.term) if swapped == (a.scale > 0) else step("gt", a.term, other)
             )

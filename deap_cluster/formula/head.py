@@ -22,7 +22,7 @@ class Head:
         self.data, self.pool, self.weights, self.biases = data, pool, np.ascontiguousarray(weights), biases
         shape = len(biases), len(data.labels)
         self.probabilities, self.lines = np.empty(shape, np.float32), np.empty((3, *shape), np.float32)
-        self.loss = sum(over_rows(self._measure, shape[1], 3e-8 * shape[0]))
+        self.loss = sum(over_rows(self._measure, shape[1], 5e-9 * shape[0]))
         noise = self.lines[2]
         # Rows that the head is sure of are not quite without noise, or any term that meets only them would pay.
         noise += (_NOISE_FLOOR * noise.sum(axis=1, keepdims=True) + 0.1) * (data.weights / data.weights.sum())

@@ -12,7 +12,10 @@ MOST_COLUMNS = 64
 _MOST_TERMS = 12
 _LARGEST_TERM = 40  # nodes; a larger one is not built on
 _FAVOUR = 2.0  # log-odds for a column that the formula reads already
-_OWN_ZERO_SHARE = 0.6
+_OWN_ZERO_SHARES = {
+    True: 0.15,
+    False: 0.6,
+}  # by whether costs are strict: a true interaction shows best centred
 _NEGATED_SHARE = 0.2
 _PILE = 0.1  # the share of rows at a term's end that shows a hinge
 _SAMPLE_ROWS = 256
@@ -27,20 +30,21 @@ def draw_inputs(
     if columns.n_inputs > MOST_COLUMNS:
         used = costs.columns_of(own.terms)
         favour[:] = [costs.shape(term).columns[0] in used for term in columns.pool.terms[: len(favour)]]
-    plain = columns.pool.take(np.argsort(-generator.gumbel(_FAVOUR * favour))[:MOST_COLUMNS])
+    plain = columns.pool.take(np.argsort(-generator.gumbel(_FAVOUR * favour))[:MOST_COLUMNS]).on(test.rows)
     built = [
         i for i, term in enumerate(own.terms) if _is_built(term) and costs.shape(term).size < _LARGEST_TERM
     ]
-    return _placed(
-        plain.join(own.take(generator.permutation(np.array(built, np.int64))[:_MOST_TERMS])), generator
-    )
+    reused = own.take(generator.permutation(np.array(built, np.int64))[:_MOST_TERMS])
+    return _placed(plain.join(reused), _OWN_ZERO_SHARES[costs.strict], generator)
 
 
 def _is_built(term: Term) -> bool:
     return isinstance(term, Step) and term.primitive.name != "log"
 
 
-def _placed(pool: Pool, generator: np.random.Generator) -> tuple[list[Affine], np.ndarray]:
+def _placed(
+    pool: Pool, own_zero_share: float, generator: np.random.Generator
+) -> tuple[list[Affine], np.ndarray]:
     """Choose where each input's 0 lies, which decides what a product with it means.
 
     That is the mean, or at times a positive column's own 0; a hinge's flat end; or a test's false.
@@ -53,7 +57,7 @@ def _placed(pool: Pool, generator: np.random.Generator) -> tuple[list[Affine], n
     two_valued = (at_low + at_high > 1 - 1e-9) & (highs > lows)
     own_zeros = -means / deviations
     near_own_zero = (own_zeros <= lows + 1e-4) & (own_zeros > -8)
-    zeros = np.where(near_own_zero & (draws < _OWN_ZERO_SHARE), own_zeros, 0.0)
+    zeros = np.where(near_own_zero & (draws < own_zero_share), own_zeros, 0.0)
     zeros = np.where(two_valued | (built & (at_low > _PILE)), lows, zeros)
     negated = np.where(two_valued, draws < _NEGATED_SHARE, built & (at_high > np.maximum(at_low, _PILE)))
     zeros = np.where(negated, highs, zeros)

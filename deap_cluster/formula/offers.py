@@ -36,7 +36,7 @@ def new_terms(test: ScoreTest, terms: Iterable[Term]) -> Offer:
 
 def simplifications(head: Head, originals: Iterable[int]) -> Offer:
     """Simpler forms of some of the head's terms. They gain nothing beside these, but may take their place."""
-    edits = {edit: original for original in originals for edit in simpler(head.pool.terms[original])}
+    edits = {edit: i for i in originals for edit in simpler(head.pool.terms[i], head.data.cells)}
     pool, sources = Pool.of(list(edits), head.data), np.array(list(edits.values()), np.int64)
     old, new = head.pool.values[sources], pool.values
     alike = np.flatnonzero(np.vecdot(old, new) ** 2 > 0.5 * np.vecdot(old, old) * np.vecdot(new, new))

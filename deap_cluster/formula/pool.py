@@ -29,6 +29,10 @@ class Pool(NamedTuple):
     def take(self, rows: np.ndarray) -> "Pool":
         return Pool([self.terms[row] for row in rows.tolist()], self.values[rows], self.moments[rows])
 
+    def on(self, rows: np.ndarray | slice) -> "Pool":
+        """The same terms on some of the table's rows."""
+        return self._replace(values=np.ascontiguousarray(self.values[:, rows]))
+
     def join(self, *others: "Pool") -> "Pool":
         terms, values, moments = zip(self, *others, strict=True)
         return Pool(

@@ -20,17 +20,18 @@ from .selection import net_gain
 
 USELESS = 1e5  # nats; a price that no term can pay
 _LEAST_CURVATURE = 0.04  # of the noise: the test cannot be trusted along directions that are flatter
+_SEARCH_ROWS = 2000
 _ALIKE = 0.95  # correlation
 
 
 class ScoreTest:
     """Judges new terms against one `head`, after removing the part that its terms explain already.
 
-    `judged` lists how many candidates each evaluation saw.
+    `rows` are the table's rows that the head has, and `judged` lists how many candidates each evaluation saw.
     """
 
-    def __init__(self, head: Head, costs: Costs) -> None:
-        self.head, self.costs = head, costs
+    def __init__(self, head: Head, costs: Costs, rows: Any = slice(None)) -> None:
+        self.head, self.costs, self.rows = head, costs, rows
         self.judged: list[int] = []
         residuals, _, noise = head.lines
         n_scores, n_rows = residuals.shape
@@ -53,6 +54,19 @@ class ScoreTest:
         self._pending = (
             slopes - np.column_stack([np.zeros(n_scores), pulls])[owners, terms]
         ) @ self._whitener
+
+    def sampled(self, generator: np.random.Generator) -> "ScoreTest":
+        """The test on a weighted sample of a large table, which favours the rows that the head is unsure of."""
+        head = self.head
+        if len(head.data.labels) <= _SEARCH_ROWS:
+            return self
+        importance = np.sqrt(head.lines[2].sum(axis=0) * head.data.weights)
+        chances = np.minimum(importance * (_SEARCH_ROWS / importance.sum()), 1.0)
+        rows = np.flatnonzero(generator.random(len(chances)) < chances)
+        data = head.data.take(rows, head.data.weights[rows] / chances[rows])
+        test = ScoreTest(Head(data, head.pool.on(rows), head.weights, head.biases), self.costs, rows)
+        test.judged = self.judged
+        return test
 
     def _fill(self, terms: np.ndarray, rows: slice) -> tuple[Any, Any, Any]:
         """Write the bases times the curvatures, and sum their products, slopes and noise over these rows."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..model.runner import Runner
 from ..model.terms import Step, Term, step, steps_of
-from .folding import fold, is_test, rounded
+from .folding import fold, is_rescaling, is_test, rounded
 from .head import Head
 
 _SCALE_ROWS = 256
@@ -32,13 +32,31 @@ def _editable(steps: list[Step]) -> list[Step]:
     return [each for each in steps if each not in fixed]
 
 
-def simpler(term: Term) -> Iterator[Term]:
-    """The term with one step replaced by one of its operands."""
+def simpler(term: Term, cells: np.ndarray) -> Iterator[Term]:
+    """The term with one step replaced by one of its operands, scaled and shifted to fit."""
     steps = steps_of([term])
-    for each in _editable(steps):
-        for operand in each.operands:
-            if not isinstance(operand, float):
-                yield from fold(rebuilt(steps, {each: operand})[term])
+    cuts = [
+        (each, part) for each in _editable(steps) for part in each.operands if not isinstance(part, float)
+    ]
+    if not cuts:
+        return
+    values = (
+        Runner([each for cut in cuts for each in cut]).values(cells[:_SCALE_ROWS]).reshape(len(cuts), 2, -1)
+    )
+    means, spreads = values.mean(axis=2), values.std(axis=2)
+    products = ((values[:, 0] - means[:, :1]) * (values[:, 1] - means[:, 1:])).mean(axis=1)
+    for (each, part), (mean, own_mean), (spread, own_spread), product in zip(
+        cuts, means.tolist(), spreads.tolist(), products.tolist(), strict=True
+    ):
+        if (
+            each is not term
+            and not is_rescaling(each)
+            and not is_test(each)
+            and min(spread, own_spread) > 1e-100
+        ):
+            slope = float(f"{product / own_spread**2:.3g}")
+            part = step("add", step("mul", slope, part), rounded(mean - slope * own_mean, spread / 50))
+        yield from fold(rebuilt(steps, {each: part})[term])
 
 
 def nudged(term: Term, cells: np.ndarray, generator: np.random.Generator) -> Iterator[Term]:
@@ -56,13 +74,18 @@ def nudged(term: Term, cells: np.ndarray, generator: np.random.Generator) -> Ite
     neighbours = Runner([each.operands[place - 1] for each, place, _ in constants]).values(
         cells[:_SCALE_ROWS]
     )
-    for (each, place, constant), spread in zip(constants, neighbours.std(axis=1).tolist(), strict=True):
-        scale = abs(constant) if each.primitive.name in ("mul", "div", "pow") else spread
-        for share in _NUDGES[generator.integers(len(_NUDGES))] if scale > 1e-100 else ():
+    for (each, place, constant), values in zip(constants, neighbours, strict=True):
+        name, mean, spread = each.primitive.name, float(values.mean()), float(values.std())
+        scale = abs(constant) if name in ("mul", "div", "pow") else spread
+        for share in _NUDGES[generator.integers(len(_NUDGES))] if min(scale, spread) > 1e-100 else ():
             for distance in (-scale * share, scale * share):
                 operands = list(each.operands)
-                operands[place] = rounded(constant + distance, abs(distance))
-                yield rebuilt(steps, {each: step(each.primitive, *operands)})[term]
+                operands[place] = moved = rounded(constant + distance, abs(distance))
+                new = step(each.primitive, *operands)
+                if name == "mul":  # a boundary turns about the middle of the rows, or it would leave them
+                    new = step("add", new, rounded((constant - moved) * mean, abs(distance) * spread))
+                edited = rebuilt(steps, {each: new})[term]
+                yield from fold(edited) if name == "mul" else [edited]
 
 
 def sharpened(head: Head) -> Iterator[Term]:
