@@ -1,4 +1,4 @@
-"""Compare FormulaClassifier with its peers on the same folds of every CSV table under a folder, on one core."""
+"""Compare FormulaClassifier with its peers on the same folds of every table under a folder, on one core."""
 
 import argparse
 import time

@@ -27,6 +27,7 @@ from .variants import nudged, sharpened
 
 ROUNDS = 40
 _STRICT_ROUNDS = 6
+_GROWING_ROUNDS = 20
 _ROUNDS_PER_UNIT_SEARCH = 4
 _MANY_ROWS = 3000  # these can support more terms than one search a round finds, and are worth threads
 _EDITED_TERMS = 2
@@ -61,7 +62,7 @@ class Generation:
 
 
 class Round(Mutation):
-    """`mutate(formula)` looks for terms that explain the residuals, then refits. `judged` counts candidates."""
+    """`mutate(formula)` looks for terms that explain the residuals, and refits. `judged` counts them."""
 
     def __init__(self, toolbox: Toolbox, problem: Problem) -> None:
         self.toolbox, self.problem = toolbox, problem
@@ -79,7 +80,11 @@ class Round(Mutation):
             noise = problem.columns.are_noise(parent, costs.columns_of(parent.pool.terms))
             progress = progress._replace(lenient=not noise)
             costs = problem.costs_for(parent, progress)
-        head = self._search(ScoreTest(parent, costs), progress)
+        grown = progress.rounds > (_STRICT_ROUNDS if costs.strict else _GROWING_ROUNDS)
+        if grown and progress.rounds % 2 and len(parent.pool.terms) > 1:
+            head = self._retry(parent, costs, progress)
+        else:
+            head = self._search(ScoreTest(parent, costs), progress)
         # Against the cap, nodes are priced near what the last one cut was worth, so that short terms win.
         node_price = _PRICE_DECAY * progress.node_price
         if costs.size_of(head.pool.terms, head.weights) > problem.room:
@@ -120,6 +125,18 @@ class Round(Mutation):
         offers = each_of(tasks, 0.02) if many else [task() for task in tasks]
         self.judged += sum(test.judged)
         return take_up(test, offers[::-1], min(_ADDS_A_SCORE * len(head.biases), _MOST_ADDS))
+
+    def _retry(self, parent: Head, costs: Costs, progress: Progress) -> Head:
+        """Search again without one term. Two terms that are each nearly right hide the one that is right."""
+        old = NewtonStep(parent, costs)
+        rest = settled(
+            old.without(int(self.toolbox.randomness.generator().integers(len(parent.pool.terms)))),
+            costs,
+            4,
+            1.0,
+        )
+        new = NewtonStep(settled(self._search(ScoreTest(rest, costs), progress), costs, 4, 1.0), costs)
+        return min(old, new, key=NewtonStep.objective).head
 
     def _within_room(self, head: Head, parent: Head, costs: Costs) -> tuple[Head, float]:
         """Cut the head down, and go back to its parent if that was better."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from ..evolution.budget import in_chunks
 
@@ -21,10 +21,10 @@ def each_of(tasks: Sequence[Callable[[], _Result]], seconds_each: float) -> list
     return [results[number] for number in range(len(tasks))]
 
 
-def over_rows(task: Callable[[slice], _Result], n_rows: int, seconds_a_row: float) -> list[_Result]:
-    """`task(rows)` for each block. Blocks do not depend on the threads, so neither do sums over them."""
+def sum_over_rows(task: Callable[[slice], Sequence[Any]], n_rows: int, seconds_a_row: float) -> Sequence[Any]:
+    """The sums of the parts that `task(rows)` returns for each block of rows."""
     if n_rows <= _BLOCK:
-        return [task(slice(None))]
+        return task(slice(None))
     size = -(-n_rows // (2 * -(-n_rows // (2 * _BLOCK))))  # an even number of equal blocks
     blocks = [partial(task, slice(start, start + size)) for start in range(0, n_rows, size)]
-    return each_of(blocks, size * seconds_a_row)
+    return [sum(parts) for parts in zip(*each_of(blocks, size * seconds_a_row), strict=True)]

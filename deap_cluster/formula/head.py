@@ -5,7 +5,7 @@ import numpy as np
 from ..model.head import n_scores_for, softmax_loss, targets_of
 from ..model.model import Model
 from ..model.training import TrainingData
-from .blocks import over_rows
+from .blocks import sum_over_rows
 from .pool import Pool
 
 _NOISE_FLOOR = 0.15
@@ -22,13 +22,13 @@ class Head:
         self.data, self.pool, self.weights, self.biases = data, pool, np.ascontiguousarray(weights), biases
         shape = len(biases), len(data.labels)
         self.probabilities, self.lines = np.empty(shape, np.float32), np.empty((3, *shape), np.float32)
-        self.loss = sum(over_rows(self._measure, shape[1], 5e-9 * shape[0]))
+        self.loss: float = sum_over_rows(self._measure, shape[1], 5e-9 * shape[0])[0]
         noise = self.lines[2]
-        # Rows that the head is sure of are not quite without noise, or any term that meets only them would pay.
+        # Rows that the head is sure of get some noise too, or any term that meets only them would pay.
         noise += (_NOISE_FLOOR * noise.sum(axis=1, keepdims=True) + 0.1) * (data.weights / data.weights.sum())
         self.noise_totals = noise.sum(axis=1, dtype=np.float64)
 
-    def _measure(self, rows: slice) -> float:
+    def _measure(self, rows: slice) -> tuple[float]:
         labels, weights = self.data.labels[rows], self.data.weights[rows]
         scores = self.weights.astype(np.float32) @ self.pool.values[:, rows] + self.biases[:, None]
         probabilities, losses = softmax_loss(scores, labels)
@@ -38,7 +38,7 @@ class Head:
         self.probabilities[:, rows] = probabilities
         # The model's variance and the observed one, evenly: either alone is easier for a search to exploit.
         self.lines[:, :, rows] = residuals, curvatures, (curvatures + errors * residuals) / 2
-        return float(losses @ weights)
+        return (float(losses @ weights),)
 
     @classmethod
     def empty(cls, data: TrainingData) -> "Head":

@@ -1,8 +1,9 @@
 """A formula as a DEAP individual, and what its genes mean.
 
-Genes are rows of (kind, a, b, c, value, offset, scale). Row 0 is the `Progress`. Then come the nodes, each after its operands:
-a constant, a feature (column a, kind b, category c, fill `value`, and its scaling), or a primitive's number with the rows of its
-operands. Then come the weights (node a, score b) of the standardised terms, and the biases (score b).
+Genes are rows of (kind, a, b, c, value, offset, scale). Row 0 is the `Progress`. Then come the nodes, each
+after its operands: a constant, a feature (column a, kind b, category c, fill `value`, and its scaling), or a
+primitive with the rows of its operands. Then come the weights (node a, score b) of the standardised terms,
+and the biases (score b).
 """
 
 from collections.abc import Sequence

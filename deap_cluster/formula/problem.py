@@ -50,7 +50,8 @@ class Problem:
 def validation_loss(head: Head, costs: Costs) -> float:
     """An estimate of the mean log loss on new rows: the training loss plus the luck in each weight.
 
-    Fitting a weight gains 1 nat by luck, as in Akaike's criterion. Choosing its term gains a share of its length.
+    Fitting a weight gains 1 nat by luck, as in Akaike's criterion, and choosing its term about a sixth of
+    that term's length.
     """
     luck = np.count_nonzero(head.weights, axis=0) @ (1 + costs.of(head.pool.terms)[0] / 6)
     return float((head.loss + luck) / head.data.weights.sum())

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..model.head import hessian_of
 from . import selection
-from .blocks import over_rows
+from .blocks import sum_over_rows
 from .costs import KNEE, RIDGE, Costs
 from .head import Head
 from .pool import Pool
@@ -24,7 +24,7 @@ class NewtonStep:
     def __init__(
         self, head: Head, costs: Costs, pool: Pool | None = None, wanted: np.ndarray | None = None
     ) -> None:
-        self.head = head
+        self.head, self.costs = head, costs
         self.pool = pool = head.pool if pool is None else pool
         n_scores = len(head.biases)
         weights = np.zeros((n_scores, len(pool.terms)))
@@ -33,10 +33,10 @@ class NewtonStep:
             weights if wanted is None else (weights != 0) | wanted
         )
         self.start = np.concatenate([head.biases, weights[owners, terms]])
-        blocks = over_rows(
-            self.derivatives, len(head.data.labels), 2e-11 * len(self.start) * (len(self.start) + 100)
+        seconds_a_row = 2e-11 * len(self.start) * (len(self.start) + 100)
+        self.hessian, slopes, noise_sums = sum_over_rows(
+            self.derivatives, len(head.data.labels), seconds_a_row
         )
-        self.hessian, slopes, noise_sums = (sum(each) for each in zip(*blocks, strict=True))
         spreads = head.spreads(noise_sums)[terms, owners]
         lengths, prices = costs.of(pool.terms)
         self.ridges = np.full(len(self.start), 1e-6)
@@ -71,6 +71,15 @@ class NewtonStep:
         return float(
             (lassos * knees) @ np.log1p(np.abs(parameters) / knees) + self.ridges @ parameters**2 / 2
         )
+
+    def without(self, term: int) -> Head:
+        """The head with one term taken out, and the rest as they are."""
+        return self._head_at(self.start * np.r_[np.ones(len(self.head.biases)), self.terms != term])
+
+    def objective(self) -> float:
+        """What the steps minimise, as it stands for a head that was given no new terms."""
+        prices = self.table[selection.PRICE].sum() + self.costs.of(self.pool.terms)[1].sum()
+        return self.head.loss + self.penalty(self.start) + float(prices)
 
     def _head_at(self, parameters: np.ndarray) -> Head:
         n_scores = len(self.head.biases)

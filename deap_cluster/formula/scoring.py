@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from ..evolution.budget import check_time
 from ..evolution.operators import Evaluation
 from ..jit import kernel
 from ..model.training import TrainingData
-from .blocks import over_rows
+from .blocks import sum_over_rows
 from .costs import KNEE, RIDGE, Costs
 from .head import Head
 from .pool import Pool, standardise
@@ -41,8 +42,7 @@ class ScoreTest:
         self._linear = np.empty((2 * n_scores + len(terms), n_rows), np.float32)
         self._linear[:n_scores], self._linear[n_scores : 2 * n_scores] = residuals, noise
         self._square = head.lines[1:].reshape(2 * n_scores, n_rows)
-        blocks = over_rows(lambda rows: self._fill(terms, rows), n_rows, 2e-9 * len(terms))
-        grams, slopes, noise_sums = (sum(each) for each in zip(*blocks, strict=True))
+        grams, slopes, noise_sums = sum_over_rows(partial(self._fill, terms), n_rows, 2e-9 * len(terms))
 
         spreads = head.spreads(noise_sums).T
         pulls = np.sign(head.weights) * costs.hurdles(costs.of(head.pool.terms)[0]) * spreads
@@ -56,7 +56,7 @@ class ScoreTest:
         ) @ self._whitener
 
     def sampled(self, generator: np.random.Generator) -> "ScoreTest":
-        """The test on a weighted sample of a large table, which favours the rows that the head is unsure of."""
+        """The test on a weighted sample of a large table, which favours rows that the head is unsure of."""
         head = self.head
         if len(head.data.labels) <= _SEARCH_ROWS:
             return self
@@ -91,7 +91,7 @@ class ScoreTest:
 
     @property
     def one_output_data(self) -> TrainingData:
-        """The rows, for a toolbox whose individuals have one output. `TermEvaluation` ignores their labels."""
+        """The rows, for a toolbox whose individuals have one output. `TermEvaluation` ignores the labels."""
         return replace(self.head.data, labels=np.minimum(self.head.data.labels, 1), classes=np.arange(2))
 
     def gains_of(self, pool: Pool) -> np.ndarray:

@@ -53,7 +53,7 @@ class UnitSearch(Operator):
             factors = [
                 bases[i] if power == 1 else step("pow", bases[i], power) for i, power in powers if power
             ]
-            return reduce(partial(step, "mul"), factors, 1.0)
+            return reduce(partial(step, "mul"), factors) if factors else 1.0
 
         evaluation = TermEvaluation(test, toolbox.evaluation.first_nodes, describe)
         toolbox.register("evaluate", evaluation)

@@ -35,7 +35,7 @@ def _editable(steps: list[Step]) -> list[Step]:
 def simpler(term: Term, cells: np.ndarray) -> Iterator[Term]:
     """The term with one step replaced by one of its operands, scaled and shifted to fit."""
     steps = steps_of([term])
-    cuts = [
+    cuts: list[tuple[Step, Term]] = [
         (each, part) for each in _editable(steps) for part in each.operands if not isinstance(part, float)
     ]
     if not cuts:
@@ -89,7 +89,7 @@ def nudged(term: Term, cells: np.ndarray, generator: np.random.Generator) -> Ite
 
 
 def sharpened(head: Head) -> Iterator[Term]:
-    """A short two-class formula as one test. A hard rule with some wrong labels looks like a slope at first."""
+    """A short two-class formula as one test. A hard rule with some wrong labels first looks like a slope."""
     terms = head.pool.terms
     if len(head.biases) == 1 and 0 < len(terms) <= _FEW_TERMS and not any(map(is_test, terms)):
         (means, deviations), weights = head.pool.moments.T, head.weights[0] / np.abs(head.weights).max()
