@@ -9,13 +9,13 @@ from .costs import Costs
 from .head import Head
 from .individual import Formula
 from .offers import simplifications, take_up
-from .problem import Problem, validation_loss
-from .refit import NewtonStep, settled
+from .problem import Problem
+from .refit import NewtonStep, settled, validation_loss
 from .scoring import ScoreTest
 from .variants import with_round_thresholds
 
 _SIMPLIFYING_PASSES = 3
-_SIZE_RATIO = 0.88  # between neighbours on the front
+_EVERY_SIZE = 50  # above it, neighbours on the front lie further apart
 
 
 class Compilation(Operator):
@@ -52,7 +52,8 @@ class Front(Compilation):
         while len(head.pool.terms) > 1:
             hurried = seconds_left() <= 0
             smallest = min(costs.shape(term).size for term in head.pool.terms) + 2
-            room = int(costs.size_of(head.pool.terms, head.weights) * (0.5 if hurried else _SIZE_RATIO))
+            size = costs.size_of(head.pool.terms, head.weights)
+            room = size // 2 if hurried else size - max((size - _EVERY_SIZE) // 6, 1)
             with until(math.inf):
                 head = settled(
                     NewtonStep(head, costs).cut(max(room, smallest))[0], costs, 1 if hurried else 4, 0.3

@@ -41,6 +41,17 @@ class Head:
         return (float(losses @ weights),)
 
     @classmethod
+    def of(cls, data: TrainingData, pool: Pool, weights: np.ndarray, biases: np.ndarray) -> "Head":
+        """The head of those terms that have a weight and vary."""
+        kept = np.flatnonzero(weights.any(axis=0) & (pool.moments[:, 1] > 0))
+        return cls(data, pool if len(kept) == len(pool.terms) else pool.take(kept), weights[:, kept], biases)
+
+    def without(self, term: int) -> "Head":
+        return Head.of(
+            self.data, self.pool, self.weights * (np.arange(len(self.pool.terms)) != term), self.biases
+        )
+
+    @classmethod
     def empty(cls, data: TrainingData) -> "Head":
         """The class priors."""
         logs = np.log(data.class_totals)

@@ -8,12 +8,11 @@ import numpy as np
 from ..model.terms import Term
 from .head import Head
 from .pool import Pool
-from .refit import NewtonStep, settled
+from .refit import UNSETTLED, NewtonStep, settled
 from .scoring import ScoreTest
 from .variants import simpler
 
 _ENTRIES = 40  # new weights that one step weighs against each other
-_UNSETTLED = 1.0  # nats
 
 
 class Offer(NamedTuple):
@@ -58,4 +57,4 @@ def take_up(test: ScoreTest, offers: Sequence[Offer], max_adds: int) -> Head:
     gains = np.vstack([elsewhere, *(each.gains for each in new)])
     wanted = gains >= np.sort(gains[gains < np.inf])[-max(_ENTRIES, 2 * max_adds) :][:1].max(initial=0.0)
     head, gain = NewtonStep(head, costs, own.join(*(each.pool for each in new)), wanted.T).improve(max_adds)
-    return settled(head, costs, int(gain > _UNSETTLED), _UNSETTLED)
+    return settled(head, costs, steps=int(gain > UNSETTLED))

@@ -11,6 +11,7 @@ from .costs import Costs
 from .head import Head
 from .individual import FormulaSpace, Progress, progress_of
 from .pool import Pool
+from .refit import validation_loss
 
 
 class Problem:
@@ -28,9 +29,7 @@ class Problem:
         if latest is not None and latest[0] == genes.tobytes():
             return latest[1]
         terms, weights, biases = self.space.read(genes)
-        pool = Pool.of(terms, self.data)
-        varying = np.flatnonzero(pool.moments[:, 1])  # a formula from other rows may not fit these
-        return Head(self.data, pool.take(varying), weights[:, varying], biases)
+        return Head.of(self.data, Pool.of(terms, self.data), weights, biases)
 
     def store(self, genes: np.ndarray, head: Head, progress: Progress) -> None:
         self.space.write(genes, head.pool.terms, head.weights, head.biases, progress)
@@ -45,16 +44,6 @@ class Problem:
     def open(self, genes: np.ndarray) -> tuple[Head, Costs]:
         head = self.head_of(genes)
         return head, self.costs_for(head, progress_of(genes))
-
-
-def validation_loss(head: Head, costs: Costs) -> float:
-    """An estimate of the mean log loss on new rows: the training loss plus the luck in each weight.
-
-    Fitting a weight gains 1 nat by luck, as in Akaike's criterion, and choosing its term about a sixth of
-    that term's length.
-    """
-    luck = np.count_nonzero(head.weights, axis=0) @ (1 + costs.of(head.pool.terms)[0] / 6)
-    return float((head.loss + luck) / head.data.weights.sum())
 
 
 class FormulaEvaluation(Evaluation):

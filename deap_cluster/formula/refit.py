@@ -11,7 +11,10 @@ from .blocks import sum_over_rows
 from .costs import KNEE, RIDGE, Costs
 from .head import Head
 from .pool import Pool
+from .selection import shrinkage
 
+UNSETTLED = 1.0  # nats; after a step that gains more, another is worth its time
+_LUCK = 1.25
 _SHARES = (1.0, 0.5, 0.2, 0.05, 0.01)
 
 
@@ -24,7 +27,7 @@ class NewtonStep:
     def __init__(
         self, head: Head, costs: Costs, pool: Pool | None = None, wanted: np.ndarray | None = None
     ) -> None:
-        self.head, self.costs = head, costs
+        self.head = head
         self.pool = pool = head.pool if pool is None else pool
         n_scores = len(head.biases)
         weights = np.zeros((n_scores, len(pool.terms)))
@@ -66,41 +69,28 @@ class NewtonStep:
         hessian = hessian_of(design, owners, head.probabilities[:, rows], weights)
         return hessian.astype(np.float64), slopes, head.noise_sums(values, rows)
 
-    def penalty(self, parameters: np.ndarray) -> float:
+    def _penalty(self, parameters: np.ndarray) -> float:
         lassos, knees = self.table[selection.LASSO], self.table[selection.KNEE]
-        return float(
-            (lassos * knees) @ np.log1p(np.abs(parameters) / knees) + self.ridges @ parameters**2 / 2
-        )
-
-    def without(self, term: int) -> Head:
-        """The head with one term taken out, and the rest as they are."""
-        return self._head_at(self.start * np.r_[np.ones(len(self.head.biases)), self.terms != term])
-
-    def objective(self) -> float:
-        """What the steps minimise, as it stands for a head that was given no new terms."""
-        prices = self.table[selection.PRICE].sum() + self.costs.of(self.pool.terms)[1].sum()
-        return self.head.loss + self.penalty(self.start) + float(prices)
+        return float(shrinkage(parameters, lassos, knees).sum() + self.ridges @ parameters**2 / 2)
 
     def _head_at(self, parameters: np.ndarray) -> Head:
         n_scores = len(self.head.biases)
         weights = np.zeros((n_scores, len(self.pool.terms)))
         weights[self.owners, self.terms] = parameters[n_scores:]
-        kept = np.flatnonzero(weights.any(axis=0))
-        pool = self.pool if len(kept) == len(self.pool.terms) else self.pool.take(kept)
-        return Head(self.head.data, pool, weights[:, kept], parameters[:n_scores])
+        return Head.of(self.head.data, self.pool, weights, parameters[:n_scores])
 
     def improve(self, max_adds: int = 0) -> tuple[Head, float]:
         """The head after the step, and by how many nats that changed it."""
         selection.choose_weights(self.hessian, self.table, max_adds, math.inf)
         start, target = self.start, self.table[selection.WEIGHT]
-        before = self.head.loss + self.penalty(start)
+        before = self.head.loss + self._penalty(start)
         refund = (self.table[selection.PRICE] + self.table[selection.TERM_PRICE]) @ (
             (start != 0) & (target == 0)
         )
         for share in _SHARES:
             trial = target if share == 1 else start + share * (target - start)
             head = self._head_at(trial)
-            if (gain := before - head.loss - self.penalty(trial)) >= -1e-3 - refund:
+            if (gain := before - head.loss - self._penalty(trial)) >= -1e-3 - refund:
                 return head, abs(gain)
         return self.head, 0.0
 
@@ -114,10 +104,28 @@ class NewtonStep:
         return min(heads, key=lambda head: head.loss), worth
 
 
-def settled(head: Head, costs: Costs, steps: int, tolerance: float) -> Head:
+def settled(head: Head, costs: Costs, steps: int = 4, tolerance: float = UNSETTLED) -> Head:
     """The head after Newton steps that add nothing, until one gains less than `tolerance` nats."""
     for _ in range(steps):
         head, gain = NewtonStep(head, costs).improve()
         if gain < tolerance:
             break
     return head
+
+
+def shrinkage_of(head: Head, costs: Costs) -> float:
+    """What the head's weights pay for their size, in nats."""
+    spreads = head.spreads(head.noise_sums(head.pool.values)).T
+    hurdles = costs.hurdles(costs.of(head.pool.terms)[0])
+    return float(shrinkage(head.weights, hurdles * spreads, KNEE / spreads).sum())
+
+
+def objective_of(head: Head, costs: Costs) -> float:
+    """What the steps minimise, but for the ridge."""
+    prices = costs.of(head.pool.terms)[1].sum() + 2 * costs.node_price * np.count_nonzero(head.weights)
+    return head.loss + shrinkage_of(head, costs) + float(prices)
+
+
+def validation_loss(head: Head, costs: Costs) -> float:
+    """An estimate of the mean log loss on new rows. The luck in a fit is near the shrinkage that it paid."""
+    return (head.loss + _LUCK * shrinkage_of(head, costs)) / float(head.data.weights.sum())

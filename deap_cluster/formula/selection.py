@@ -1,11 +1,12 @@
 """Chooses the head's weights on a quadratic model of the loss, by adding and dropping one at a time.
 
-The objective is the loss, plus `shrink(weight)` and a fixed price for each weight that is not 0. `shrink`
+The objective is the loss, plus `shrinkage` and a fixed price for each weight that is not 0. `shrinkage`
 starts as a lasso, which offsets the luck of a term picked from many, and flattens for a clear effect.
 The Hessian is kept swept on the active weights (Goodnight's sweep operator), so a move costs one pass.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -15,14 +16,16 @@ from ..jit import exact, kernel, reordered
 WEIGHT, SLOPE, LASSO, KNEE, PRICE, TERM_PRICE, TERM_SIZE, TERM, N_ROWS = range(9)
 
 
-@exact
-def shrink(weight: float, lasso: float, knee: float) -> float:
-    return lasso * knee * math.log1p(abs(weight) / knee)
+def shrinkage(weight: Any, lasso: Any, knee: Any) -> Any:
+    return lasso * knee * np.log1p(np.abs(weight) / knee)
+
+
+_shrinkage = exact(shrinkage)
 
 
 @exact
 def best_weight(slope: float, curvature: float, lasso: float, knee: float) -> float:
-    """The size at which a new weight's gain, less `shrink`, has its local maximum; 0 if it has none."""
+    """The size at which a new weight's gain, less `shrinkage`, has its local maximum; 0 if it has none."""
     middle = abs(slope) / curvature - knee
     discriminant = middle * middle + 4 * knee * (abs(slope) - lasso) / curvature
     return max((middle + math.sqrt(discriminant)) / 2, 0.0) if discriminant > 0 else 0.0
@@ -31,7 +34,7 @@ def best_weight(slope: float, curvature: float, lasso: float, knee: float) -> fl
 @exact
 def net_gain(slope: float, curvature: float, lasso: float, knee: float) -> float:
     weight = best_weight(slope, curvature, lasso, knee)
-    return weight * (abs(slope) - weight * curvature / 2) - shrink(weight, lasso, knee)
+    return weight * (abs(slope) - weight * curvature / 2) - _shrinkage(weight, lasso, knee)
 
 
 @reordered
@@ -94,7 +97,7 @@ def _displaces(
 def _worth(swept: np.ndarray, table: np.ndarray, pulls: np.ndarray, i: int) -> float:
     """How much the objective, prices aside, would rise without active weight i."""
     size = abs(table[WEIGHT, i])
-    return size * (pulls[i] - size / swept[i, i] / 2) - shrink(size, table[LASSO, i], table[KNEE, i])
+    return size * (pulls[i] - size / swept[i, i] / 2) - _shrinkage(size, table[LASSO, i], table[KNEE, i])
 
 
 @exact

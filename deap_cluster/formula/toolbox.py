@@ -12,12 +12,12 @@ from ..model.head import n_scores_for
 from ..model.primitives import PrimitiveLike, as_primitives
 from ..model.training import TrainingData
 from ..settings import check_count
-from .algorithm import Round
 from .front import Compilation, Front
 from .head import Head
 from .individual import MAX_SIZE, Formula, FormulaSpace, Progress
 from .problem import FormulaEvaluation, Problem
 from .programs import ProgramSearch
+from .round import Round
 from .units import UnitSearch
 
 PRIMITIVES = ("add", "sub", "mul", "min", "max", "gt")

@@ -121,7 +121,7 @@ def term_effects(model: Model, X: Any, ax: Axes | None = None, *, max_terms: int
             weight = f"weight {model.weights[score, term]:+.3g}"
             ax.annotate(weight, (last, level), (4, 0), textcoords="offset points", **_WEIGHT_STYLE)
     ax.use_sticky_edges = False
-    ax.margins(x=0.18)
+    ax.margins(x=0.22)
     if np.abs(ax.get_xlim()).max() > 10 * _LINEAR_EFFECTS:  # one huge term would flatten all the others
         ax.set_xscale("symlog", linthresh=_LINEAR_EFFECTS)
         ax.locator_params("x", numticks=7)

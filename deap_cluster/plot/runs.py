@@ -139,6 +139,6 @@ def front(models: Sequence[Model], ax: Axes | None = None) -> Axes:
         if model.info.get("chosen") == 1.0:
             ring = ax.plot(size, loss, "o", markersize=13, fillstyle="none", color="C3", markeredgewidth=2)
             legend(ax, ring, [f"chosen: size {size}"], borderpad=0.8)
-    ax.set(xlabel="size of the formula", ylabel="validation loss")
+    ax.set(xlabel="size of the formula", ylabel="estimated validation loss")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
     return ax
