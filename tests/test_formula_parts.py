@@ -47,6 +47,13 @@ def test_folding_moves_a_threshold_into_the_columns_units():
     assert fold(step("gt", AGE, 0.5), lambda _: Affine(AGE, -0.1, 5.0), 0.05) == [step("gt", 45.0, AGE)]
 
 
+def test_folding_takes_a_test_out_of_a_comparison():
+    red = Feature(1, "equals")
+    product = step("mul", red, step("sub", AGE, 53.0))
+    assert fold(step("gt", product, 3.0)) == [step("mul", red, step("gt", AGE, 56.0))]
+    assert fold(step("gt", product, -3.0)) == [step("mul", red, step("gt", 50.0, AGE))]
+
+
 def test_folding_merges_constants_and_leaves_sums_to_the_head():
     assert fold(step("gt", step("mul", 2.0, step("add", AGE, 1.0)), 8.0)) == [step("gt", AGE, 3.0)]
     assert fold(step("sub", step("mul", 3.0, AGE), step("add", WEIGHT, 1.0))) == [AGE, WEIGHT]
@@ -78,7 +85,11 @@ def test_a_threshold_moves_to_a_round_number_between_the_same_rows():
 @quick
 @given(seeds)
 def test_genes_hold_any_formula(seed):
-    terms = [random_term(seed, ["mul", "gt", "if", "log"]), Feature(2, "equals", 7), Feature(1, fill=0.25)]
+    terms = [
+        random_term(seed, ["mul", "gt", "if", "log"]),
+        Feature(2, "equals", 7),
+        Feature(1, "number", 0, 0.25, -3.0, 2.0, 1.0, 2.0),
+    ]
     terms = list(dict.fromkeys(term for term in terms if not isinstance(term, float)))
     weights, biases = (
         np.triu(np.random.default_rng(seed).normal(size=(3, len(terms)))),

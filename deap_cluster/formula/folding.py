@@ -69,6 +69,26 @@ def _opposite(test: Term) -> Term:
     return step("sub", 1.0, test)
 
 
+def _test_of(term: Term, threshold: Term, above: bool) -> Affine:
+    """`term > threshold`, or `<`, in the form that reads best. The forms differ at most at a tie."""
+    if isinstance(term, Step) and isinstance(threshold, float):
+        name, first, last = term.primitive.name, term.operands[0], term.operands[-1]
+        if name == "sub" and threshold == 0:
+            term, threshold = first, last
+        elif name == "mul" and threshold and is_test(first) != is_test(last):
+            # "red × (age - 53) > 3" is "red × (age > 56)".
+            test, rest = (first, last) if is_test(first) else (last, first)
+            inner = step("gt", rest, threshold) if threshold > 0 else step("gt", threshold, rest)
+            if len(folded := fold(inner)) == 1 and not _is_product(rest):
+                both = step("mul", test, folded[0])
+                return Affine(both) if above == (threshold > 0) else Affine(both, -1.0, 1.0)
+    return Affine(step("gt", term, threshold) if above else step("gt", threshold, term))
+
+
+def _is_product(term: Term) -> bool:
+    return isinstance(term, Step) and term.primitive.name == "mul"
+
+
 def _summands(term: Term) -> list[Term]:
     if isinstance(term, Step) and (term.primitive.name in ("add", "sub") or is_rescaling(term)):
         return [part for operand in term.operands for part in _summands(operand)]
@@ -122,11 +142,7 @@ class _Folder(NamedTuple):
             a = self._unshifted(a)
         other = self._beside(a, b)
         if name == "gt":
-            if other == 0.0 and isinstance(a.term, Step) and a.term.primitive.name == "sub":
-                other, a = a.term.operands[1], a._replace(term=a.term.operands[0])
-            return Affine(
-                step("gt", other, a.term) if swapped == (a.scale > 0) else step("gt", a.term, other)
-            )
+            return _test_of(a.term, other, above=swapped != (a.scale > 0))
         return Affine(
             step("min" if (name == "min") == (a.scale > 0) else "max", a.term, other), a.scale, a.shift
         )

@@ -1,7 +1,7 @@
 """A formula as a DEAP individual, and what its genes mean.
 
-Genes are rows of (kind, a, b, c, value, offset, scale). Row 0 is the `Progress`. Then come the nodes, each
-after its operands: a constant, a feature (column a, kind b, category c, fill `value`, and its scaling), or a
+Genes are rows of (kind, a, b, c, value, ...). Row 0 is the `Progress`. Then come the nodes, each
+after its operands: a constant, a feature (column a, kind b, category c, fill `value`, then its scaling), or a
 primitive with the rows of its operands. Then come the weights (node a, score b) of the standardised terms,
 and the biases (score b).
 """
@@ -33,7 +33,7 @@ class Progress(NamedTuple):
 class FormulaSpace:
     """The primitives and dimensions that a toolbox's formulas share."""
 
-    shape = (MAX_SIZE + 2, 7)
+    shape = (MAX_SIZE + 2, 1 + len(Feature._fields))
 
     def __init__(self, primitives: Sequence[Primitive], inputs: Sequence[Column], n_scores: int) -> None:
         own = [each for each in dict.fromkeys(primitives) if not each.is_builtin]
@@ -57,26 +57,29 @@ class FormulaSpace:
         biases: np.ndarray,
         progress: Progress,
     ) -> None:
-        rows: list[tuple[float, ...]] = [(_UNUSED, *progress, 0, 0)]
+        rows: list[tuple[float, ...]] = [(_UNUSED, *progress)]
         places: dict[Term, int] = {}
 
         def place(term: Term) -> int:
             if term not in places:
                 places[term] = len(rows)
                 if isinstance(term, Feature):
-                    rows.append((_FEATURE, term.column, _FEATURE_KINDS.index(term.kind), *term[2:6]))
+                    rows.append((_FEATURE, term.column, _FEATURE_KINDS.index(term.kind), *term[2:]))
                 elif not isinstance(term, Step):
-                    rows.append((_CONSTANT, 0, 0, 0, term, 0, 0))
+                    rows.append((_CONSTANT, 0, 0, 0, term))
             return places[term]
 
         for each in steps_of(terms):
-            operands = [*map(place, each.operands), 0, 0][:3]
+            if each.primitive.name not in self._kinds:
+                raise ValueError(f"a term uses {each.primitive.name!r}; add it to the toolbox's primitives")
+            operands = list(map(place, each.operands))
             place(each)
-            rows.append((self._kinds[each.primitive.name], *operands, 0, 0, 0))
+            rows.append((self._kinds[each.primitive.name], *operands))
         for node, column in zip(list(map(place, terms)), weights.T.tolist(), strict=True):
-            rows += [(_WEIGHT, node, score, 0, weight, 0, 0) for score, weight in enumerate(column) if weight]
-        rows += [(_BIAS, 0, score, 0, bias, 0, 0) for score, bias in enumerate(biases.tolist())]
-        genes[: len(rows)], genes[len(rows) :] = rows, 0
+            rows += [(_WEIGHT, node, score, 0, weight) for score, weight in enumerate(column) if weight]
+        rows += [(_BIAS, 0, score, 0, bias) for score, bias in enumerate(biases.tolist())]
+        genes[:] = 0
+        genes[: len(rows)] = [row + (0,) * (self.shape[1] - len(row)) for row in rows]
 
     def read(self, genes: np.ndarray) -> tuple[list[Term], np.ndarray, np.ndarray]:
         """The terms, their weights shaped (scores, terms), and the biases."""

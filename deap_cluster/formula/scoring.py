@@ -94,6 +94,12 @@ class ScoreTest:
         """The rows, for a toolbox whose individuals have one output. `TermEvaluation` ignores the labels."""
         return replace(self.head.data, labels=np.minimum(self.head.data.labels, 1), classes=np.arange(2))
 
+    def gains_of_outputs(self, outputs: np.ndarray, length: float) -> np.ndarray:
+        """For a search of your own: the gains of raw outputs shaped (terms, rows), before any price."""
+        outputs = np.ascontiguousarray(outputs, np.float64).reshape(-1, len(self.head.data.weights))
+        values = standardise(outputs, self.head.data.weights)[0]
+        return self.gains(values, np.full(len(values), float(length)), np.zeros(len(values)))
+
     def gains_of(self, pool: Pool) -> np.ndarray:
         return self.gains(pool.values, *self.costs.of(pool.terms))
 
