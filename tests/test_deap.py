@@ -266,3 +266,17 @@ def test_the_papers_product_unit_generation_can_be_written_from_public_aliases()
         population = generation(population)
     assert max(each.fitness for each in population).values[0] > max(first.values[0], 0.7)
     assert toolbox.success_rule.variances != (0.01, 0.1)
+
+
+def test_no_fitness_is_carried_over_from_other_labels_even_within_a_mixed_population(toolbox, method):
+    X, y = curved_table()
+    other = method.make_toolbox(X, y[::-1], random_state=0)
+    own, foreign = (method.evolve(each.population(n=10), each, 2)[0] for each in (other, toolbox))
+    population, log = method.evolve(own + foreign, other, 0)
+    assert_current(other, population)
+    assert log.select("nevals") == [10]
+
+
+def test_a_population_that_cannot_be_updated_is_refused_before_the_run(toolbox, method):
+    with pytest.raises(TypeError, match="list of individuals, not tuple"):
+        method.evolve(tuple(toolbox.population(n=5)), toolbox, 1)

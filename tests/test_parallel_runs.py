@@ -129,3 +129,13 @@ def test_islands_and_a_grid_search_give_the_same_on_a_dask_cluster():
         parallel_config(backend="dask"),
     ):
         assert results(2) == expected
+
+
+def test_an_islands_log_keeps_its_chapters():
+    toolbox = lgp.make_toolbox(X, Y, random_state=0)
+    stats = tools.MultiStatistics(size=tools.Statistics(len))
+    stats.register("max", max)
+    evolve = partial(lgp.evolve, stats=stats)
+    (island,), (log,) = evolve_islands([toolbox.population(n=10)], toolbox, evolve, 5, interval=2)
+    assert log.chapters["size"].select("gen") == list(range(6))
+    assert log.chapters["size"][-1]["max"] == max(map(len, island))

@@ -146,7 +146,7 @@ def test_progress_goes_to_standard_error_only_when_asked(make_estimator, capsys)
 @pytest.mark.parametrize("kind", [LGPClassifier, PUNNClassifier])
 def test_a_fit_can_start_from_an_earlier_population(kind, source, tmp_path):
     earlier = kind(population_size=40, generations=20, random_state=0, checkpoint=tmp_path).fit(X, Y)
-    start = earlier.population_ if source == "list" else next(tmp_path.iterdir())
+    start = earlier.population_[::-1] if source == "list" else next(tmp_path.iterdir())
     kept = [each.genes.copy() for each in earlier.population_]
     later = kind(population_size=10, generations=2, initial_population=start).fit(X, Y)
     assert later.logbook_[0]["max"] == earlier.logbook_[-1]["max"]

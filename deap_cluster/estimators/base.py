@@ -98,7 +98,8 @@ class EvolvedEstimator(BaseEstimator, ABC):
             if given.genes.shape[1:] != population.genes.shape[1:]:
                 raise ValueError(f"{self.initial_population} holds individuals of another method or shape")
         else:
-            given = toolbox.stack_of(self.initial_population)
+            given = Stack.of(self.initial_population)
+            toolbox.stack_of(given)  # only checks them: their old fitness decides which are the best
         best = given.ranking()[: len(population)]
         population.genes[: len(best)] = given.genes[best]
         return population

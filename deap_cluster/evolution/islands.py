@@ -29,30 +29,45 @@ def evolve_islands(
     """
     check_count("ngen", ngen)
     check_count("interval", interval)
+    if not len(populations):
+        raise ValueError("populations must hold at least one island")
     check_count("migrants", migrants, 0, min(map(len, populations)))
-    islands = [(list(population), copy.deepcopy(toolbox)) for population in populations]
-    for _, own in islands:
+    islands = [list(population) for population in populations]
+    toolboxes = [copy.deepcopy(toolbox) for _ in islands]
+    for own in toolboxes:
         own.randomness.reseed(toolbox.randomness.seed())
-    states = [own.state() for _, own in islands]
+    states = [own.state() for own in toolboxes]
     logs = [tools.Logbook() for _ in islands]
     with Parallel(n_jobs) as parallel:
         for done in range(0, ngen, interval):
             if done and migrants:
-                leaving = [list(map(toolbox.clone, tools.selBest(each, migrants))) for each, _ in islands]
-                for number, (population, _) in enumerate(islands):
-                    population[:] = (
-                        tools.selBest(population, len(population) - migrants) + leaving[number - 1]
-                    )
+                islands = _after_migration(islands, migrants, toolbox)
             results = parallel(
-                delayed(_stretch)(evolve, population, own, state, min(interval, ngen - done))
-                for (population, own), state in zip(islands, states, strict=True)
+                delayed(_stretch)(evolve, *each, min(interval, ngen - done))
+                for each in zip(islands, toolboxes, states, strict=True)
             )
             for number, (evolved, state, log) in enumerate(results):
-                states[number] = state
-                islands[number][0][:] = evolved
-                logs[number].header = log.header
-                logs[number].extend(entry | {"gen": entry["gen"] + done} for entry in log[1 if done else 0 :])
-    return [population for population, _ in islands], logs
+                for individual in evolved:
+                    individual.space = toolbox.space  # a worker's copy would look like another toolbox's
+                islands[number], states[number] = list(evolved), state
+                _continue_log(logs[number], log, done)
+    return islands, logs
+
+
+def _after_migration(islands: list[list[Any]], migrants: int, toolbox: Toolbox) -> list[list[Any]]:
+    leaving = [list(map(toolbox.clone, tools.selBest(island, migrants))) for island in islands]
+    return [
+        tools.selBest(island, len(island) - migrants) + leaving[number - 1]
+        for number, island in enumerate(islands)
+    ]
+
+
+def _continue_log(log: tools.Logbook, stretch: tools.Logbook, done: int) -> None:
+    """Append a stretch that began after `done` generations. A later one's generation 0 is no new one."""
+    log.header = stretch.header
+    log.extend(entry | {"gen": entry["gen"] + done} for entry in stretch[1 if done else 0 :])
+    for name, chapter in stretch.chapters.items():
+        _continue_log(log.chapters[name], chapter, done)
 
 
 def _stretch(

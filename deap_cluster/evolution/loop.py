@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, MutableSequence
 from contextlib import ExitStack, suppress
 from typing import Any
 
@@ -51,6 +51,8 @@ def run_generations(
     checkpoint: a folder to save to and resume from. n_jobs: threads, which never change the result.
     verbose: draw a progress bar.
     """
+    if not isinstance(population, MutableSequence | Stack):
+        raise TypeError(f"a population must be a list of individuals, not {type(population).__name__}")
     hooks = checked_hooks(hooks)
     if stall is not None:
         hooks.append(Stall(check_count("stall", stall)))

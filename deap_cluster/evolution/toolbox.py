@@ -79,17 +79,22 @@ class Toolbox(base.Toolbox):
         return Stack.of([self.individual() for _ in range(n)])
 
     def stack_of(self, population: Any) -> Stack:
-        """Stack a user's individuals, which must fit this toolbox. Other rows' lose their fitness."""
-        stack = population if isinstance(population, Stack) else Stack.of(population)
-        if type(stack.model.space) is not type(self.space) or stack.model.space.layout != self.space.layout:
-            raise ValueError(
-                "the population comes from a toolbox with other columns, classes or settings: "
-                f"{stack.model.space.layout} against {self.space.layout}"
-            )
-        if stack.model.space is self.space or stack.model.space.inputs == self.space.inputs:
+        """Stack a user's individuals, which must fit this toolbox. Another toolbox's lose their fitness."""
+        if isinstance(population, Stack):
+            stack, spaces = population, [population.model.space]
+        else:
+            stack, spaces = Stack.of(population), [each.space for each in population]
+        if not (others := set(spaces) - {self.space}):
             return stack
+        for space in others:
+            if type(space) is not type(self.space) or space.layout != self.space.layout:
+                raise ValueError(
+                    "the population comes from a toolbox with other columns, classes or settings: "
+                    f"{space.layout} against {self.space.layout}"
+                )
+        scores = np.where([[space is self.space] for space in spaces], stack.scores, np.nan)
         model = type(stack.model)(stack.model.genes, self.space, stack.model.fitness)
-        return Stack(stack.genes, np.full_like(stack.scores, np.nan), model, stack.extras)
+        return Stack(stack.genes, scores, model, stack.extras)
 
     def state(self) -> dict[str, Any]:
         return {name: part.state() for name, part in self.stateful.items()}
