@@ -237,6 +237,7 @@ def test_a_setting_out_of_range_is_named(make_estimator, name, value):
         (PUNNClassifier, "clusters", 0),
         (PUNNClassifier, "tolerance", -1),
         (PUNNClassifier, "schedule", 50),
+        (PUNNClassifier, "schedule", [0.5, 1.0]),
     ],
 )
 def test_a_methods_own_setting_out_of_range_is_named(kind, name, value):

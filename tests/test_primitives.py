@@ -92,3 +92,7 @@ def test_a_bad_primitive_set_is_explained(primitives, cause):
 def test_the_polynomials_agree_with_numpy(polynomial, exact, values, tolerance):
     compiled = numba.njit(lambda x: polynomial(x))
     np.testing.assert_allclose(list(map(compiled, values)), exact(values.astype(float)), rtol=tolerance)
+
+
+def test_a_set_of_primitives_has_the_same_order_in_every_process():
+    assert [each.name for each in as_primitives(set(BUILTINS))] == sorted(BUILTINS)

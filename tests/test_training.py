@@ -75,3 +75,9 @@ def test_gathering_rows_finds_each_once_and_leaves_the_stack_as_it_was(skipped):
         assert sorted(order) == rows.tolist()
         assert np.array_equal(genes, before[order])
     assert np.array_equal(stack.genes, before)
+
+
+@pytest.mark.parametrize("extra", [{"y": [1, 0]}, {"sample_weight": [1, 2]}])
+def test_labels_or_weights_beside_training_data_are_refused(extra):
+    with pytest.raises(ValueError, match="its own labels and weights"):
+        TrainingData.of(TrainingData.of([[0.0], [1.0]], [0, 1]), **extra)

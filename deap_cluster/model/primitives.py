@@ -170,6 +170,10 @@ def as_primitives(primitives: Iterable[PrimitiveLike]) -> tuple[Primitive, ...]:
     if isinstance(primitives, str) or not isinstance(primitives, Iterable):
         raise ValueError(f"primitives must be a list of names or functions, got {primitives!r}")
     resolved = tuple(map(as_primitive, primitives))
+    if isinstance(
+        primitives, set | frozenset
+    ):  # its order changes between processes, and a seeded run with it
+        resolved = tuple(sorted(resolved, key=lambda primitive: primitive.name))
     if not resolved:
         raise ValueError("primitives must hold at least one primitive")
     names = [primitive.name for primitive in set(resolved)]

@@ -33,6 +33,10 @@ class TrainingData:
         An `X` that is `TrainingData` already is returned as it is. Unlabelled rows all get class 0.
         """
         if isinstance(X, TrainingData):
+            if y is not None or sample_weight is not None:
+                raise ValueError(
+                    "TrainingData has its own labels and weights; give no y or sample_weight with it"
+                )
             return X
         columns, cells = learn_columns(X)
         y = _checked_labels(y, len(cells)) if labelled else np.zeros(len(cells), np.int64)

@@ -18,6 +18,7 @@ from .network import Network
 from .refinement import Refinement
 
 _CLUSTERING_ROWS = 2000
+_ROWS_WORTH_THREADS = 4000  # on fewer, a refinement mostly holds the GIL
 
 
 class Stage(NamedTuple):
@@ -55,10 +56,12 @@ class HEPCD(Hook):
         share: float = 0.25,
         ngen: int = 200,
     ) -> None:
-        if not (schedule is None or callable(schedule) or isinstance(schedule, Iterable)):
+        if isinstance(schedule, Iterable):
+            schedule = tuple(check_count("each generation in schedule", gen, 0) for gen in schedule)
+        elif not (schedule is None or callable(schedule)):
             raise ValueError(f"schedule must be a list of generations or a function, got {schedule!r}")
         self.toolbox = toolbox
-        self.schedule = schedule if schedule is None or callable(schedule) else tuple(schedule)
+        self.schedule = schedule
         self.share = check_number("share", share, 0, 1)
         self.ngen = check_count("ngen", ngen, 0)
         self.archive: list[Network] = []
@@ -155,16 +158,17 @@ class HEPCD(Hook):
                     result = self.toolbox.refine(network)
                 except (ArithmeticError, np.linalg.LinAlgError):
                     continue
-                result = result[0] if isinstance(result, tuple) else network if result is None else result
+                if result is None:  # changed in place
+                    result = network
+                elif isinstance(result, tuple):  # returned as DEAP's mutations do
+                    result = result[0]
                 if np.isfinite(result.genes).all():
                     networks[place] = result
 
-        if (
-            isinstance(dispatch.unwrap(self.toolbox.refine)[0], Refinement)
-            and len(self.toolbox.data.labels) > 4000
-        ):
+        thread_safe = isinstance(dispatch.unwrap(self.toolbox.refine)[0], Refinement)  # a user's may not be
+        if thread_safe and len(self.toolbox.data.labels) > _ROWS_WORTH_THREADS:
             in_chunks(refine, len(networks), seconds_each=0.005)
-        else:  # a user's search may not be safe on threads, and a small one holds the GIL
+        else:
             refine(0, len(networks))
         refined = Stack.of(networks)
         refined.scores[:] = np.nan
