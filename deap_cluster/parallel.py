@@ -19,9 +19,8 @@ class StopWhenCancelled(Hook):
 
     def after_generation(self, run: Any) -> bool:
         if (task := _dask_task.get()) is not None and task.state == "cancelled":
-            raise InterruptedError(
-                "the task was cancelled"
-            )  # returning True would mark a checkpoint as finished
+            # Returning True would mark a checkpoint as finished.
+            raise InterruptedError("the task was cancelled")
         return False
 
 

@@ -1,7 +1,7 @@
 """What both methods share: individuals, stacked populations, operators, the generation loop and its hooks."""
 
 from .hooks import Hook
-from .individual import WORST, Individual, MaxFitness, SizeFitness
+from .individual import WORST, Individual, MaxFitness, SizeFitness, Space
 from .islands import evolve_islands
 from .loop import run_generations
 from .operators import Crossover, Evaluation, Mutation, Selection, Tournament
@@ -20,6 +20,7 @@ __all__ = [
     "Run",
     "Selection",
     "SizeFitness",
+    "Space",
     "Stack",
     "Toolbox",
     "Tournament",

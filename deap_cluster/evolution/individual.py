@@ -28,10 +28,28 @@ def new_fitness(kind: type, weighted_values: tuple[float, ...]) -> Any:
     return fitness
 
 
+class Space:
+    """What a toolbox's genes mean. It is immutable, and copies of individuals share it.
+
+    `shape` is that of one individual's genes. Individuals can move between spaces of equal `layout`.
+    """
+
+    shape: tuple[int, ...]
+    layout: dict[str, Any]
+
+    def check(self, genes: np.ndarray) -> None:
+        """Refuse a stack of another shape, which a kernel would read out of bounds."""
+        if genes.shape[1:] != self.shape:
+            raise ValueError(f"genes of shape {genes.shape[1:]} do not fit this toolbox's {self.shape}")
+
+    def __deepcopy__(self, memo: Any) -> Self:
+        return self
+
+
 class Individual:
     """A float64 array of `genes` that it owns, the `space` that says what they mean, and a DEAP `fitness`.
 
-    Individuals are equal when their genes are. The space is immutable, and copies share it.
+    Individuals are equal when their genes are.
     """
 
     def __init__(self, genes: np.ndarray, space: Any, fitness: Any = None) -> None:

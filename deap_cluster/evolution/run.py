@@ -88,11 +88,9 @@ class Run:
         )
 
     def restore(self, state: dict[str, Any]) -> None:
-        self.generation, self.improved_at, self.ended = (
-            state["generation"],
-            state["improved_at"],
-            state["ended"],
-        )
+        self.generation = state["generation"]
+        self.improved_at = state["improved_at"]
+        self.ended = state["ended"]
         self.population, self.best = (self.population.like(state[name]) for name in ("population", "best"))
         self.toolbox.restore(state["toolbox"])
         for hook, kept in zip(self.stateful_hooks(), state["hooks"], strict=True):

@@ -50,8 +50,7 @@ class ProgramEvaluation(Evaluation):
 
     def parts(self, genes: np.ndarray) -> np.ndarray:
         """Each program's fitness, shaped (individuals, programs)."""
-        if genes.shape[1:] != self.interpreter.space.shape:
-            raise ValueError(f"genes of shape {genes.shape[1:]} do not fit this toolbox's programs")
+        self.interpreter.space.check(genes)
         if not isinstance(self.fitness, str):
             return np.column_stack([self._own_fitness(genes[:, k], y) for k, y in enumerate(self._targets)])
         first_class = int(self.n_programs == 1)

@@ -7,11 +7,10 @@ the output.
 """
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
-from ..evolution.individual import Individual
+from ..evolution.individual import Individual, Space
 from ..jit import doubles_at, exact, integers_at, kernel, start_of
 from ..model.primitives import Primitive, protect
 from ..model.terms import Term, step
@@ -22,7 +21,7 @@ MAX_REGISTERS = 32
 MAX_LENGTH = 256
 
 
-class ProgramSpace:
+class ProgramSpace(Space):
     """The inputs, primitives and dimensions that a toolbox's programs share."""
 
     def __init__(
@@ -44,9 +43,6 @@ class ProgramSpace:
             "programs": shape[0],
             "length": shape[1],
         }
-
-    def __deepcopy__(self, memo: Any) -> "ProgramSpace":
-        return self
 
     def live(self, genes: np.ndarray) -> np.ndarray:
         """Which instructions can reach the output, shaped like `genes` without its last axis."""
@@ -96,14 +92,13 @@ class Program(Individual):
 
     def _line(self, instruction: list[float]) -> str:
         primitive, registers = self.space.primitives[int(instruction[PRIMITIVE])], self.space.n_registers
-        operands = [
-            f"{instruction[VALUE]:.4g}"
-            if each < 0
-            else f"r{each}"
-            if each < registers
-            else f"x{each - registers}"
-            for each in map(int, instruction[OPERAND:][: primitive.arity])
-        ]
+
+        def name_of(operand: int) -> str:
+            if operand == THE_CONSTANT:
+                return f"{instruction[VALUE]:.4g}"
+            return f"r{operand}" if operand < registers else f"x{operand - registers}"
+
+        operands = [name_of(int(each)) for each in instruction[OPERAND:][: primitive.arity]]
         call = f"{primitive.name}({', '.join(operands)})"
         value = f" {primitive.symbol} ".join(operands) if primitive.symbol else call
         return f"r{instruction[DESTINATION]:.0f} = {value}"

@@ -16,6 +16,7 @@ from .measures import ROUNDING, TINY, membership_width
 from .program import Program
 
 RULES = ("head", "paper")
+_WIDEST_GAP = 100  # standard deviations between the means, so that two constants get a finite slope
 _ZERO_IS_IN = 1e-12  # a bias that gives an output of exactly 0 to class 1
 
 
@@ -38,10 +39,8 @@ class Compilation(Operator):
             sample = rows_for_head(data)
             weights, biases = fit_head(Runner(terms).values(sample.cells), sample)
         else:
-            weights, biases = (
-                np.diag([each[1] for each in readings]),
-                np.array([each[2] for each in readings]),
-            )
+            weights = np.diag([weight for _, weight, _ in readings])
+            biases = np.array([bias for _, _, bias in readings])
         return Model(data.columns, data.classes, terms, weights, biases)
 
     def _read(
@@ -68,5 +67,5 @@ class Compilation(Operator):
         if abs(gap) <= max(ROUNDING * max(abs(mean_in), abs(mean_out)), TINY):
             return term, 0.0, 0.0
         # The nearer mean wins. The slope makes the score the log-odds of two equally wide Gaussians.
-        slope = gap / max((sd_in**2 + sd_out**2) / 2, (gap / 100) ** 2)
+        slope = gap / max((sd_in**2 + sd_out**2) / 2, (gap / _WIDEST_GAP) ** 2)
         return term, slope, -slope * (mean_in + mean_out) / 2

@@ -1,27 +1,17 @@
 """Fits a softmax head to term values by Newton's method, with a ridge on each weight."""
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy.linalg.lapack import dposv
 
 from .features import moments_of
 from .training import TrainingData
 
-_MAX_HALVINGS = 25
+_MAX_STEPS, _MAX_HALVINGS = 50, 25
+_TOLERANCE = 1e-6  # on the Newton decrement, in nats
 _BIAS_RIDGE = 1e-4  # softmax biases are only fixed up to a shared constant
 _FULL_HEAD_CLASSES = 10
 _LARGEST_DESIGN = 10**6  # numbers
 _ROWS_PER_PARAMETER = 50
-
-
-class HeadFit(NamedTuple):
-    """A solved head. `loss` is the summed cross-entropy, and `hessian` includes the ridge."""
-
-    parameters: np.ndarray
-    probabilities: np.ndarray
-    loss: float
-    hessian: np.ndarray
 
 
 def n_scores_for(n_classes: int) -> int:
@@ -46,46 +36,37 @@ def targets_of(labels: np.ndarray, n_scores: int) -> np.ndarray:
     return (labels == np.arange(n_scores)[:, None] + (n_scores == 1)).astype(np.float64)
 
 
-def solve_head(
-    design: np.ndarray,
-    owners: np.ndarray,
-    ridges: np.ndarray,
-    start: np.ndarray,
-    labels: np.ndarray,
-    weights: np.ndarray,
-    *,
-    tolerance: float = 1e-6,
-    max_steps: int = 50,
-) -> HeadFit:
+def _solve_head(
+    design: np.ndarray, owners: np.ndarray, ridges: np.ndarray, labels: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
     """Minimise cross-entropy plus ridge. Parameter p multiplies `design[p]` in score `owners[p]`."""
     n_scores = int(owners.max()) + 1
     membership = (owners == np.arange(n_scores)[:, None]).astype(np.float64)
     targets = targets_of(labels, n_scores)
 
-    def measure(parameters: np.ndarray) -> tuple[np.ndarray, float, float]:
+    def measure(parameters: np.ndarray) -> tuple[np.ndarray, float]:
         probabilities, losses = softmax_loss((membership * parameters) @ design, labels)
-        loss = float(losses @ weights)
-        return probabilities, loss, loss + 0.5 * float(ridges @ parameters**2)
+        return probabilities, float(losses @ weights) + 0.5 * float(ridges @ parameters**2)
 
-    parameters = start
-    probabilities, loss, objective = measure(parameters)
-    for remaining in range(max_steps, -1, -1):
+    parameters = np.zeros(len(owners))
+    probabilities, objective = measure(parameters)
+    for _ in range(_MAX_STEPS):
         slopes = ((probabilities - targets) * weights) @ design.T
         gradient = slopes[owners, np.arange(len(owners))] + ridges * parameters
         hessian = hessian_of(design, owners, probabilities, weights)
         hessian.flat[:: len(owners) + 1] += ridges + 1e-10 * hessian.diagonal()
-        _, newton, failed = dposv(hessian, gradient)
-        if failed or not remaining or gradient @ newton < tolerance:
+        newton, failed = dposv(hessian, gradient)[1:]
+        if failed or gradient @ newton < _TOLERANCE:
             break
         for _ in range(_MAX_HALVINGS):
             trial = measure(parameters - newton)
-            if trial[2] < objective:
-                parameters, (probabilities, loss, objective) = parameters - newton, trial
+            if trial[1] < objective:
+                parameters, (probabilities, objective) = parameters - newton, trial
                 break
             newton = newton / 2
         else:
             break
-    return HeadFit(parameters, probabilities, loss, hessian)
+    return parameters
 
 
 def hessian_of(
@@ -121,14 +102,13 @@ def fit_head(values: np.ndarray, data: TrainingData, ridge: float = 0.1) -> tupl
     allowed = np.eye(n_scores, dtype=bool) | (n_scores <= _FULL_HEAD_CLASSES)
     owners, terms = np.nonzero(allowed & varies)
     standard = (values[terms] - means[terms, None]) / deviations[terms, None]
-    fit = solve_head(
+    parameters = _solve_head(
         np.vstack([np.ones_like(values), standard]),
         np.r_[np.arange(n_scores), owners],
         np.r_[np.full(n_scores, _BIAS_RIDGE), np.full(len(terms), ridge)],
-        np.zeros(n_scores + len(terms)),
         data.labels,
         data.weights,
     )
     weights = np.zeros((n_scores, n_scores))
-    weights[owners, terms] = fit.parameters[n_scores:] / deviations[terms]
-    return weights, fit.parameters[:n_scores] - weights @ means
+    weights[owners, terms] = parameters[n_scores:] / deviations[terms]
+    return weights, parameters[:n_scores] - weights @ means

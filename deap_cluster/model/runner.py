@@ -58,10 +58,9 @@ class Runner:
         self._code = np.array(code, np.int64).reshape(-1, N_WORDS)
         self._code.view(np.float64)[:, NUMBER] = constants
 
-    def values(self, cells: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
-        """Each term's value on each row, shaped (terms, rows). `out` may have spare columns."""
-        out = np.empty((len(self._terms), len(cells))) if out is None else out
-        return self._run(cells, _NO_HEAD, out)
+    def values(self, cells: np.ndarray) -> np.ndarray:
+        """Each term's value on each row, shaped (terms, rows)."""
+        return self._run(cells, _NO_HEAD, np.empty((len(self._terms), len(cells))))
 
     def scores(self, cells: np.ndarray, head: np.ndarray) -> np.ndarray:
         """Bias plus weighted terms, added in order, shaped (scores, rows). A row of `head` is bias first."""

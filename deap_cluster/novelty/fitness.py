@@ -47,8 +47,7 @@ class TeamEvaluation(ProgramEvaluation):
 
     def parts(self, genes: np.ndarray) -> np.ndarray:
         space = self.interpreter.space
-        if genes.shape[1:] != space.shape:
-            raise ValueError(f"genes of shape {genes.shape[1:]} do not fit this toolbox's programs")
+        space.check(genes)
         explained = np.zeros(genes.shape[:2])
         for start in range(0, len(genes), _PROGRAMS_AT_ONCE):
             teams = slice(start, start + _PROGRAMS_AT_ONCE)

@@ -14,9 +14,9 @@ from .network import NetworkSpace
 _BLOCK = 1024  # rows
 _LINE_BYTES = 4 * _BLOCK
 _GROUP = 32  # networks that share a block while it is in the cache
+_CELLS_AT_ONCE = 2**20
 _SECONDS_PER_ROW_AND_CLASS = 5e-10  # rough; it only sizes the chunks of work
 _LOSS, _CORRECT, _FIRST_NODE = range(3)
-_NO_ROWS = np.zeros((0, 0))
 
 
 class NetworkEvaluation(Evaluation):
@@ -32,7 +32,7 @@ class NetworkEvaluation(Evaluation):
 
     def correct(self, genes: np.ndarray) -> np.ndarray:
         """Section 3.2's vectors: whether each network classifies each row correctly."""
-        at_once = max(2**20 // self.table.n_rows, 1)
+        at_once = max(_CELLS_AT_ONCE // self.table.n_rows, 1)
         return np.vstack(
             [self._rows(genes[at : at + at_once], _CORRECT) > 0 for at in range(0, len(genes), at_once)]
         )
@@ -42,13 +42,11 @@ class NetworkEvaluation(Evaluation):
         return self._rows(genes, _FIRST_NODE)
 
     def _rows(self, genes: np.ndarray, task: int) -> np.ndarray:
-        return self._run(genes, task, np.empty((len(genes), self.table.lines.shape[1])))[
-            :, : self.table.n_rows
-        ]
+        padded = np.empty((len(genes), self.table.lines.shape[1]))
+        return self._run(genes, task, padded)[:, : self.table.n_rows]
 
     def _run(self, genes: np.ndarray, task: int, out: np.ndarray) -> np.ndarray:
-        if genes.shape[1:] != self.space.shape:
-            raise ValueError(f"genes of shape {genes.shape[1:]} do not fit this toolbox's networks")
+        self.space.check(genes)
         seconds_each = (self.table.n_rows + 200) * (self.space.n_outputs + 1) * _SECONDS_PER_ROW_AND_CLASS
         links, lines = self.space.links, self.table.lines
         in_chunks(

@@ -11,14 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from ..evolution.individual import Individual
+from ..evolution.individual import Individual, Space
 from ..evolution.operators import Operator
 from ..model.model import Model
 from ..model.terms import Term, step
 from ..model.training import TrainingData
 
 
-class NetworkSpace:
+class NetworkSpace(Space):
     """The inputs and dimensions that a toolbox's networks share."""
 
     def __init__(self, inputs: Sequence[Term], n_outputs: int, max_nodes: int, max_links: int) -> None:
@@ -28,9 +28,6 @@ class NetworkSpace:
         self.links = min(max_links, len(inputs))
         self.shape = (max_nodes + 1, 2 * self.links + n_outputs)
         self.layout = {"inputs": len(inputs), "outputs": n_outputs, "nodes": max_nodes, "links": self.links}
-
-    def __deepcopy__(self, memo: Any) -> "NetworkSpace":
-        return self
 
     def split(self, genes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """Views of one network's input numbers, exponents, coefficients and biases."""

@@ -39,8 +39,7 @@ class StructureChange(Mutation):
         self._apply(genes, np.arange(len(genes)), _CREATE)
 
     def _apply(self, genes: np.ndarray, rows: np.ndarray, kind: int) -> None:
-        if genes.shape[1:] != self.space.shape:
-            raise ValueError(f"genes of shape {genes.shape[1:]} do not fit this toolbox's networks")
+        self.space.check(genes)
         _change(
             genes, rows, kind, self.space.links, len(self.space.inputs), self.ranges, self.randomness.seed()
         )
