@@ -132,6 +132,23 @@ def test_the_units_of_a_column_do_not_matter(factor):
     assert fitted(X[:600] * factor, y[:600]).score(X[600:] * factor, y[600:]) > 0.9
 
 
+@pytest.mark.parametrize(("rows", "value"), [(25, -9999.0), (25, 99999.0), (1, 1e12)])
+def test_a_few_far_values_do_not_hide_a_column(rows, value):
+    generator = np.random.default_rng(8)
+    X = generator.normal(size=(3500, 4))
+    y = X[:, 0] + X[:, 1] + 0.5 * generator.normal(size=len(X)) > 0
+    X[:rows, 0] = value
+    best = np.mean((X[500:, 0] + X[500:, 1] > 0) == y[500:])
+    assert fitted(X[:500], y[:500]).score(X[500:], y[500:]) > best - 0.02
+
+
+@pytest.mark.parametrize("rule", [np.logical_xor, np.logical_and])
+@pytest.mark.parametrize("copies", [3, 5, 8])
+def test_a_repeated_truth_table_is_learnt(rule, copies):
+    X = np.array(list(itertools.product([0, 1], repeat=2)) * copies)
+    assert fitted(X, rule(*X.T)).score(X, rule(*X.T)) == 1
+
+
 def test_missing_cells_can_carry_the_signal():
     generator = np.random.default_rng(5)
     X, y = generator.normal(size=(300, 4)), generator.random(300) < 0.4
@@ -150,6 +167,20 @@ def test_the_scale_of_weights_does_not_decide_the_size():
     plain = str(fitted(X, y).model_)
     assert str(FormulaClassifier(random_state=0).fit(X, y, np.full(len(y), 2.0**-10)).model_) == plain
     assert str(fitted(X, y, class_weight={0: 64, 1: 64}).model_) == plain
+
+
+def test_class_weights_are_not_taken_for_evidence():
+    generator = np.random.default_rng(7)
+    X, y = generator.normal(size=(600, 10)), generator.random(600) < 0.05
+    classifier = fitted(X, y, class_weight="balanced")
+    assert classifier.model_.terms == ()
+    assert classifier.predict_proba(X[:1])[0] == pytest.approx([0.5, 0.5], abs=1e-4)
+
+
+@pytest.mark.parametrize("rows", [4, 6, 8, 12])
+def test_a_toy_table_is_learnt(rows):
+    X, y = np.arange(rows)[:, None], np.arange(rows) >= rows / 2
+    assert fitted(X, y).score(X, y) == 1
 
 
 def test_primitives_limit_the_terms_and_may_be_the_users_own():

@@ -149,6 +149,8 @@ def test_the_score_test_favours_what_the_head_lacks():
     head, costs = toolbox.round.problem.open(individual.genes)
     x = [Feature(i) for i in range(5)]
     terms = [step("mul", x[1], x[2]), step("mul", x[3], x[4]), step("mul", 2.0, x[0]), step("gt", x[0], 99.0)]
-    gains = formula.ScoreTest(head, costs).gains_of(Pool.of(terms, head.data))[:, 0]
-    assert gains[0] > 5
-    assert (gains[1:] < 0).all()
+    test = formula.ScoreTest(head, costs)
+    outputs = Runner(terms).values(head.data.cells)
+    for gains in test.gains_of(Pool.of(terms, head.data)), test.gains_of_outputs(outputs, length=5):
+        assert gains[0, 0] > 5
+        assert (gains[1:] < 0).all()

@@ -3,10 +3,13 @@
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
+
 from .. import formula
 from ..evolution import Run, Stack, Toolbox
 from ..formula.algorithm import ROUNDS
 from ..formula.toolbox import PRIMITIVES, SEARCH_SIZE
+from ..model.head import n_scores_for
 from ..model.model import Model
 from ..model.primitives import PrimitiveLike
 from ..model.training import TrainingData
@@ -67,6 +70,12 @@ class FormulaClassifier(EvolvedClassifier):
             random_state=seed,
         )
 
+    def _weigh(self, data: TrainingData) -> TrainingData:
+        """Class weights only move the biases, by Bayes' rule. In the search they would pass for evidence."""
+        shifts = np.log(super()._weigh(data).class_totals / data.class_totals)
+        self._bias_shifts = (shifts - shifts[0])[-n_scores_for(len(shifts)) :]
+        return data
+
     def _n_individuals(self) -> int:
         return 1
 
@@ -74,5 +83,16 @@ class FormulaClassifier(EvolvedClassifier):
         formula.evolve(population, toolbox, self.generations, hooks=hooks, **control)
 
     def _model_of(self, run: Run) -> Model:
-        self.front_ = run.toolbox.front(run.population.individuals([run.population.best_row()])[0])
+        front = run.toolbox.front(run.population.individuals([run.population.best_row()])[0])
+        self.front_ = [
+            Model(
+                each.columns,
+                each.classes,
+                each.terms,
+                each.weights,
+                each.biases + self._bias_shifts,
+                each.info,
+            )
+            for each in front
+        ]
         return self.front_[-1]

@@ -1,5 +1,6 @@
 """Splits the search's work the same way for any number of threads."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, TypeVar
@@ -25,6 +26,7 @@ def sum_over_rows(task: Callable[[slice], Sequence[Any]], n_rows: int, seconds_a
     """The sums of the parts that `task(rows)` returns for each block of rows."""
     if n_rows <= _BLOCK:
         return task(slice(None))
-    size = -(-n_rows // (2 * -(-n_rows // (2 * _BLOCK))))  # an even number of equal blocks
+    count = 2 * math.ceil(n_rows / (2 * _BLOCK))  # even, for two threads
+    size = math.ceil(n_rows / count)
     blocks = [partial(task, slice(start, start + size)) for start in range(0, n_rows, size)]
     return [sum(parts) for parts in zip(*each_of(blocks, size * seconds_a_row), strict=True)]

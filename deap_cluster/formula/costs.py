@@ -13,7 +13,7 @@ import numpy as np
 from ..model.terms import Feature, Step, Term
 from .folding import is_rescaling
 
-KNEE = 40.0  # the z-score by which the pull on a weight has halved
+KNEE_Z = 40.0  # the z-score by which the pull on a weight has halved
 RIDGE = 0.02  # on standardised weights; it only keeps those of a separable table finite
 
 OPERATION_LENGTH = 1.6
@@ -30,6 +30,7 @@ _TYPICAL_GAIN, _GAIN_POWER = 120.0, 0.2
 _TYPICAL_GAIN_A_ROW, _GAIN_A_ROW_POWER = 0.45, 0.45
 _LOWEST_EASE = 0.35
 
+_FEE = 0.8  # with half a column's length, so that a noise column needs a z-score near 3.5
 _NODE_PRICE = 0.02
 _NODE_PRICE_A_ROW = 7e-6  # or a large table would pay for more nodes than anyone reads
 _MOST_SHAPES = 4000
@@ -47,7 +48,7 @@ class Shape(NamedTuple):
 class Costs:
     """While `strict`, hurdles are high and each reference to a column pays a fee, which keeps noise out.
 
-    `gain` is how much loss the formula has removed.
+    `gain` is how much loss the formula has removed. `shapes` is a cache, which copies and threads share.
     """
 
     column_length: float
@@ -63,7 +64,7 @@ class Costs:
 
     def of(self, terms: Sequence[Term]) -> np.ndarray:
         """A row of the terms' lengths, and a row of their prices."""
-        fee = 0.8 + 0.5 * self.column_length if self.strict else 0.0
+        fee = _FEE + self.column_length / 2 if self.strict else 0.0
         lengths, prices = [], []
         for length, size, columns in map(self.shape, terms):
             lengths.append(length + self.column_length * len(columns))
@@ -79,6 +80,10 @@ class Costs:
         ease *= min(_TYPICAL_GAIN_A_ROW * self.total_weight / gain, 1.0) ** _GAIN_A_ROW_POWER
         ease = 1.0 if self.strict else min(max(ease, _LOWEST_EASE), 1.0)
         return ease * np.sqrt(2 * (column_share**2 * self.column_length + other_share**2 * beyond))
+
+    def penalties(self, terms: Sequence[Term], spreads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The lasso and the knee of `selection.shrinkage` for each weight, shaped (scores, terms)."""
+        return self.hurdles(self.of(terms)[0]) * spreads.T, KNEE_Z / spreads.T
 
     def columns_of(self, terms: Sequence[Term]) -> frozenset[int]:
         return frozenset(column for term in terms for column in self.shape(term).columns)

@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ..model.primitives import Primitive
+from ..model.primitives import BUILTINS, Primitive
 from ..model.terms import Feature, Step, Term, step, steps_of
 
 
@@ -45,6 +45,10 @@ def fold(program: Term, read: Callable[[Feature], Affine] = Affine, tolerance: f
 def rounded(value: float, resolution: float) -> float:
     """`value` with no more decimals than it takes to stay within about `resolution`."""
     return round(value, -math.floor(math.log10(resolution))) + 0.0
+
+
+def to_three_digits(value: float) -> float:
+    return float(f"{value:.3g}")
 
 
 def is_test(term: Term) -> bool:
@@ -133,11 +137,9 @@ class _Folder(NamedTuple):
         swapped = not a.scale
         a, b = (b, a) if swapped else (a, b)
         if is_test(a.term) and not b.scale:  # a function of two values is a line through them
-            low, high = (
-                step(name, *(value, b.shift)[:: -1 if swapped else 1])
-                for value in (a.shift, a.shift + a.scale)
-            )
-            return Affine(a.term, high - low, low)  # type: ignore[operator, arg-type]
+            apply, ends = BUILTINS[name], (a.shift, a.shift + a.scale)
+            low, high = (apply(b.shift, end) if swapped else apply(end, b.shift) for end in ends)
+            return Affine(a.term, high - low, low)
         if is_test(a.term) and a.scale == -1 and a.shift == 1:
             a = self._unshifted(a)
         other = self._beside(a, b)
@@ -158,7 +160,7 @@ class _Folder(NamedTuple):
         )
 
     def _ratio(self, value: float) -> float:
-        return math.copysign(1.0, value) if abs(abs(value) - 1) < self.tolerance else float(f"{value:.3g}")
+        return math.copysign(1.0, value) if abs(abs(value) - 1) < self.tolerance else to_three_digits(value)
 
     def _in_units(self, value: Affine, shift: float) -> float:
         """A shift of the value, in the units of its term."""
@@ -189,6 +191,6 @@ class _Folder(NamedTuple):
 
     def _written_out(self, value: Affine) -> Term:
         if not value.scale:
-            return float(f"{value.shift:.3g}")
+            return to_three_digits(value.shift)
         value = self._unshifted(value)
         return step("mul", self._ratio(value.scale), value.term)

@@ -1,6 +1,7 @@
 """From a formula's genes to models: the finished one, and the best at each smaller size."""
 
 import math
+from dataclasses import dataclass
 
 from ..evolution.budget import seconds_left, until
 from ..evolution.operators import Operator
@@ -15,53 +16,58 @@ from .scoring import ScoreTest
 from .variants import with_round_thresholds
 
 _SIMPLIFYING_PASSES = 3
-_EVERY_SIZE = 50  # above it, neighbours on the front lie further apart
+_FINAL_STEPS, _FINAL_TOLERANCE = 10, 0.02  # nats
+_FRONT_STEPS, _FRONT_TOLERANCE = 4, 0.3
+_EVERY_SIZE = 50  # the front skips no weight below this size, and a share of the excess above it
+_SKIPPED_SHARE = 1 / 6
 
 
+@dataclass
 class Compilation(Operator):
     """`compile(formula)` cuts out dead parts, lets the weights converge, and returns a `Model`."""
 
-    def __init__(self, problem: Problem) -> None:
-        self.problem = problem
+    problem: Problem
 
     def __call__(self, formula: Formula) -> Model:
-        return _model(*self._finished(formula), chosen=True)
-
-    def _finished(self, formula: Formula) -> tuple[Head, Costs]:
-        hurried = seconds_left() <= 0
-        with until(math.inf):
-            head, costs = self.problem.open(formula.genes)
-            done: set[object] = set()
-            for _ in range(0 if hurried else _SIMPLIFYING_PASSES):
-                if waiting := [i for i, term in enumerate(head.pool.terms) if term not in done]:
-                    done.update(head.pool.terms)
-                    head = take_up(ScoreTest(head, costs), [simplifications(head, waiting)], 0)
-            if costs.size_of(head.pool.terms, head.weights) > self.problem.room:
-                head = NewtonStep(head, costs).cut(self.problem.room)[0]
-            pool = head.pool._replace(terms=with_round_thresholds(head.pool.terms, head.data.cells))
-            head = Head(head.data, pool, head.weights, head.biases)
-            return settled(head, costs, 1 if hurried else 10, 0.02), costs
+        return _model(*_finished(self.problem, formula), chosen=True)
 
 
-class Front(Compilation):
+@dataclass
+class Front(Operator):
     """`front(formula)` returns `Model`s from one term up to the finished formula, by backward elimination."""
 
-    def __call__(self, formula: Formula) -> list[Model]:  # type: ignore[override]
-        head, costs = self._finished(formula)
+    problem: Problem
+
+    def __call__(self, formula: Formula) -> list[Model]:
+        head, costs = _finished(self.problem, formula)
         models = [_model(head, costs, chosen=True)]
         while len(head.pool.terms) > 1:
-            hurried = seconds_left() <= 0
+            hurried, size = seconds_left() <= 0, costs.size_of(head.pool.terms, head.weights)
+            room = size // 2 if hurried else size - max(int((size - _EVERY_SIZE) * _SKIPPED_SHARE), 1)
             smallest = min(costs.shape(term).size for term in head.pool.terms) + 2
-            size = costs.size_of(head.pool.terms, head.weights)
-            room = size // 2 if hurried else size - max((size - _EVERY_SIZE) // 6, 1)
             with until(math.inf):
-                head = settled(
-                    NewtonStep(head, costs).cut(max(room, smallest))[0], costs, 1 if hurried else 4, 0.3
-                )
-            model = _model(head, costs, chosen=False)
+                head, _ = NewtonStep(head, costs).cut(max(room, smallest))
+                head = settled(head, costs, 1 if hurried else _FRONT_STEPS, _FRONT_TOLERANCE)
+                model = _model(head, costs, chosen=False)
             if model.terms and model.size < models[-1].size:
                 models.append(model)
         return models[::-1]
+
+
+def _finished(problem: Problem, formula: Formula) -> tuple[Head, Costs]:
+    hurried = seconds_left() <= 0
+    with until(math.inf):
+        head, costs = problem.open(formula.genes)
+        done: set[object] = set()
+        for _ in range(0 if hurried else _SIMPLIFYING_PASSES):
+            if waiting := [i for i, term in enumerate(head.pool.terms) if term not in done]:
+                done.update(head.pool.terms)
+                head = take_up(ScoreTest(head, costs), [simplifications(head, waiting)], 0)
+        if costs.size_of(head.pool.terms, head.weights) > problem.room:
+            head, _ = NewtonStep(head, costs).cut(problem.room)
+        pool = head.pool._replace(terms=with_round_thresholds(head.pool.terms, head.data.cells))
+        head = Head(head.data, pool, head.weights, head.biases)
+        return settled(head, costs, 1 if hurried else _FINAL_STEPS, _FINAL_TOLERANCE), costs
 
 
 def _model(head: Head, costs: Costs, *, chosen: bool) -> Model:

@@ -8,7 +8,8 @@ from ..model.training import TrainingData
 from .blocks import sum_over_rows
 from .pool import Pool
 
-_NOISE_FLOOR = 0.15
+_NOISE_FLOOR = 0.15  # of the total, spread over all rows
+_LEAST_NOISE = 0.1  # about one misjudged row, for a table that the head separates
 
 
 class Head:
@@ -25,7 +26,8 @@ class Head:
         self.loss: float = sum_over_rows(self._measure, shape[1], 5e-9 * shape[0])[0]
         noise = self.lines[2]
         # Rows that the head is sure of get some noise too, or any term that meets only them would pay.
-        noise += (_NOISE_FLOOR * noise.sum(axis=1, keepdims=True) + 0.1) * (data.weights / data.weights.sum())
+        floor = _NOISE_FLOOR * noise.sum(axis=1, keepdims=True) + _LEAST_NOISE
+        noise += floor * (data.weights / data.weights.sum())
         self.noise_totals = noise.sum(axis=1, dtype=np.float64)
 
     def _measure(self, rows: slice) -> tuple[float]:

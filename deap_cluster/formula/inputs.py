@@ -3,8 +3,8 @@
 import numpy as np
 
 from ..model.terms import Step, Term
-from .columns import Columns
 from .folding import Affine, is_test
+from .plain import PlainTerms
 from .pool import Pool
 from .scoring import ScoreTest
 
@@ -16,26 +16,27 @@ _OWN_ZERO_SHARES = {
     True: 0.15,
     False: 0.6,
 }  # by whether costs are strict: a true interaction shows best centred
+_FARTHEST_ZERO = 8  # deviations; a product about a farther one is nearly a sum
 _NEGATED_SHARE = 0.2
 _PILE = 0.1  # the share of rows at a term's end that shows a hinge
 _SAMPLE_ROWS = 256
 
 
 def draw_inputs(
-    columns: Columns, test: ScoreTest, generator: np.random.Generator
+    plain: PlainTerms, test: ScoreTest, generator: np.random.Generator
 ) -> tuple[list[Affine], np.ndarray]:
     """What each input stands for, and their values. Tests are 0 or 1, and the rest have deviation 1."""
     own, costs = test.head.pool, test.costs
-    favour = np.zeros(columns.n_inputs)
-    if columns.n_inputs > MOST_COLUMNS:
+    favour = np.zeros(plain.n_inputs)
+    if plain.n_inputs > MOST_COLUMNS:
         used = costs.columns_of(own.terms)
-        favour[:] = [costs.shape(term).columns[0] in used for term in columns.pool.terms[: len(favour)]]
-    plain = columns.pool.take(np.argsort(-generator.gumbel(_FAVOUR * favour))[:MOST_COLUMNS]).on(test.rows)
+        favour[:] = [costs.shape(term).columns[0] in used for term in plain.pool.terms[: len(favour)]]
+    drawn = plain.pool.take(np.argsort(-generator.gumbel(_FAVOUR * favour))[:MOST_COLUMNS]).on(test.rows)
     built = [
         i for i, term in enumerate(own.terms) if _is_built(term) and costs.shape(term).size < _LARGEST_TERM
     ]
     reused = own.take(generator.permutation(np.array(built, np.int64))[:_MOST_TERMS])
-    return _placed(plain.join(reused), _OWN_ZERO_SHARES[costs.strict], generator)
+    return _placed(drawn.join(reused), _OWN_ZERO_SHARES[costs.strict], generator)
 
 
 def _is_built(term: Term) -> bool:
@@ -56,7 +57,7 @@ def _placed(
     built, draws = np.array(list(map(_is_built, pool.terms))), generator.random(len(values))
     two_valued = (at_low + at_high > 1 - 1e-9) & (highs > lows)
     own_zeros = -means / deviations
-    near_own_zero = (own_zeros <= lows + 1e-4) & (own_zeros > -8)
+    near_own_zero = (own_zeros <= lows + 1e-4) & (own_zeros > -_FARTHEST_ZERO)
     zeros = np.where(near_own_zero & (draws < own_zero_share), own_zeros, 0.0)
     zeros = np.where(two_valued | (built & (at_low > _PILE)), lows, zeros)
     negated = np.where(two_valued, draws < _NEGATED_SHARE, built & (at_high > np.maximum(at_low, _PILE)))

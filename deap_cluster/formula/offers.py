@@ -12,6 +12,7 @@ from .refit import UNSETTLED, NewtonStep, settled
 from .scoring import ScoreTest
 from .variants import simpler
 
+_ALIKE = 0.7  # the correlation with its original that makes a simpler form worth a try
 _ENTRIES = 40  # new weights that one step weighs against each other
 
 
@@ -38,12 +39,12 @@ def simplifications(head: Head, originals: Iterable[int]) -> Offer:
     edits = {edit: i for i in originals for edit in simpler(head.pool.terms[i], head.data.cells)}
     pool, sources = Pool.of(list(edits), head.data), np.array(list(edits.values()), np.int64)
     old, new = head.pool.values[sources], pool.values
-    alike = np.flatnonzero(np.vecdot(old, new) ** 2 > 0.5 * np.vecdot(old, old) * np.vecdot(new, new))
+    alike = np.flatnonzero(np.vecdot(old, new) ** 2 > _ALIKE**2 * np.vecdot(old, old) * np.vecdot(new, new))
     return Offer(pool.take(alike), np.where(head.weights.T[sources[alike]] != 0, np.inf, -1.0))
 
 
 def take_up(test: ScoreTest, offers: Sequence[Offer], max_adds: int) -> Head:
-    """The head after a refit in which the best of the offers may enter."""
+    """The head after a refit in which the best of the offers may enter. Of equal terms, the first counts."""
     head, costs = test.head, test.costs
     own, elsewhere = head.pool, np.full(head.weights.T.shape, -1.0)
     if len(head.biases) > 1:  # a present term may enter another score, and its nodes are paid for
@@ -55,6 +56,7 @@ def take_up(test: ScoreTest, offers: Sequence[Offer], max_adds: int) -> Head:
         new.append(Offer(pool.take(rows), gains[rows]))
         known.update(pool.terms)
     gains = np.vstack([elsewhere, *(each.gains for each in new)])
-    wanted = gains >= np.sort(gains[gains < np.inf])[-max(_ENTRIES, 2 * max_adds) :][:1].max(initial=0.0)
+    best = np.sort(gains[(gains >= 0) & (gains < np.inf)])[-max(_ENTRIES, 2 * max_adds) :]
+    wanted = gains >= (best[0] if len(best) else 0.0)
     head, gain = NewtonStep(head, costs, own.join(*(each.pool for each in new)), wanted.T).improve(max_adds)
     return settled(head, costs, steps=int(gain > UNSETTLED))

@@ -6,10 +6,10 @@ import numpy as np
 
 from ..evolution.operators import Evaluation
 from ..model.training import TrainingData
-from .columns import Columns
 from .costs import Costs
 from .head import Head
 from .individual import FormulaSpace, Progress, progress_of
+from .plain import PlainTerms
 from .pool import Pool
 from .refit import validation_loss
 
@@ -19,8 +19,8 @@ class Problem:
 
     def __init__(self, data: TrainingData, space: FormulaSpace, room: int) -> None:
         self.data, self.space, self.room = data, space, room
-        self.columns = Columns(data)
-        self._costs = Costs.for_table(len(self.columns.features), float(data.weights.sum()))
+        self.plain = PlainTerms(data)
+        self._costs = Costs.for_table(len(self.plain.features), float(data.weights.sum()))
         self._prior_loss = Head.empty(data).loss
         self._latest: tuple[bytes, Head] | None = None
 

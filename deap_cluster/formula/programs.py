@@ -11,11 +11,12 @@ from ..jit import kernel
 from ..lgp.program import DESTINATION, OPERAND, PRIMITIVE, THE_CONSTANT, find_live
 from ..model.primitives import Primitive
 from ..model.terms import Feature, Term
-from .columns import Columns
 from .costs import OPERATION_LENGTH, RESCALING_LENGTH, THRESHOLD_LENGTH
+from .evaluation import TermEvaluation
 from .folding import fold
 from .inputs import draw_inputs
-from .scoring import USELESS, ScoreTest, TermEvaluation
+from .plain import PlainTerms
+from .scoring import USELESS, ScoreTest
 
 _LENGTH = 3  # terms grow longer by being the inputs of later rounds
 _REGISTERS = 2
@@ -32,12 +33,12 @@ _ROUNDING = 0.1  # deviations by which a rounded constant may move
 class ProgramSearch(Operator):
     """`evolve_programs(test, generator)` returns promising terms, in the columns' own units."""
 
-    columns: Columns
+    plain: PlainTerms
     primitives: Sequence[Primitive]
     size: int
 
     def __call__(self, test: ScoreTest, generator: np.random.Generator) -> list[Term]:
-        inputs, values = draw_inputs(self.columns, test, generator)
+        inputs, values = draw_inputs(self.plain, test, generator)
         toolbox = lgp.make_toolbox(
             replace(test.one_output_data, cells=values.T),
             primitives=self.primitives,

@@ -8,14 +8,14 @@ import numpy as np
 from ..model.head import hessian_of
 from . import selection
 from .blocks import sum_over_rows
-from .costs import KNEE, RIDGE, Costs
+from .costs import RIDGE, Costs
 from .head import Head
 from .pool import Pool
 from .selection import shrinkage
 
 UNSETTLED = 1.0  # nats; after a step that gains more, another is worth its time
-_LUCK = 1.25
-_SHARES = (1.0, 0.5, 0.2, 0.05, 0.01)
+_LUCK = 1.25  # the gap between held-out and training loss, for each nat of shrinkage
+_SHARES = (1.0, 0.5, 0.2, 0.05, 0.01)  # of a step, tried in turn
 
 
 class NewtonStep:
@@ -32,16 +32,14 @@ class NewtonStep:
         n_scores = len(head.biases)
         weights = np.zeros((n_scores, len(pool.terms)))
         weights[:, : head.weights.shape[1]] = head.weights
-        self.owners, self.terms = owners, terms = np.nonzero(
-            weights if wanted is None else (weights != 0) | wanted
-        )
+        considered = weights if wanted is None else (weights != 0) | wanted
+        self.owners, self.terms = owners, terms = np.nonzero(considered)
         self.start = np.concatenate([head.biases, weights[owners, terms]])
         seconds_a_row = 2e-11 * len(self.start) * (len(self.start) + 100)
         self.hessian, slopes, noise_sums = sum_over_rows(
             self.derivatives, len(head.data.labels), seconds_a_row
         )
-        spreads = head.spreads(noise_sums)[terms, owners]
-        lengths, prices = costs.of(pool.terms)
+        lassos, knees = costs.penalties(pool.terms, head.spreads(noise_sums))
         self.ridges = np.full(len(self.start), 1e-6)
         self.ridges[n_scores:] = RIDGE
         # The last two keep the matrix positive despite float32 rounding and the softmax's free constant.
@@ -51,10 +49,10 @@ class NewtonStep:
         self.table[selection.SLOPE] = slopes - self.ridges * self.start
         self.table[selection.KNEE] = 1
         own = self.table[:, n_scores:]
-        own[selection.LASSO] = costs.hurdles(lengths)[terms] * spreads
-        own[selection.KNEE] = KNEE / spreads
+        own[selection.LASSO] = lassos[owners, terms]
+        own[selection.KNEE] = knees[owners, terms]
         own[selection.PRICE] = 2 * costs.node_price
-        own[selection.TERM_PRICE] = prices[terms]
+        own[selection.TERM_PRICE] = costs.of(pool.terms)[1, terms]
         own[selection.TERM_SIZE] = np.array([costs.shape(term).size for term in pool.terms])[terms]
         own[selection.TERM] = np.unique(terms, return_inverse=True)[1] + 1
 
@@ -84,9 +82,8 @@ class NewtonStep:
         selection.choose_weights(self.hessian, self.table, max_adds, math.inf)
         start, target = self.start, self.table[selection.WEIGHT]
         before = self.head.loss + self._penalty(start)
-        refund = (self.table[selection.PRICE] + self.table[selection.TERM_PRICE]) @ (
-            (start != 0) & (target == 0)
-        )
+        dropped = (start != 0) & (target == 0)
+        refund = (self.table[selection.PRICE] + self.table[selection.TERM_PRICE]) @ dropped
         for share in _SHARES:
             trial = target if share == 1 else start + share * (target - start)
             head = self._head_at(trial)
@@ -115,9 +112,8 @@ def settled(head: Head, costs: Costs, steps: int = 4, tolerance: float = UNSETTL
 
 def shrinkage_of(head: Head, costs: Costs) -> float:
     """What the head's weights pay for their size, in nats."""
-    spreads = head.spreads(head.noise_sums(head.pool.values)).T
-    hurdles = costs.hurdles(costs.of(head.pool.terms)[0])
-    return float(shrinkage(head.weights, hurdles * spreads, KNEE / spreads).sum())
+    spreads = head.spreads(head.noise_sums(head.pool.values))
+    return float(shrinkage(head.weights, *costs.penalties(head.pool.terms, spreads)).sum())
 
 
 def objective_of(head: Head, costs: Costs) -> float:

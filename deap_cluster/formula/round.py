@@ -50,7 +50,7 @@ class Round(Mutation):
         problem, progress = self.problem, progress_of(genes)
         parent, costs = problem.open(genes)
         if progress.rounds == _STRICT_ROUNDS:
-            noise = problem.columns.are_noise(parent, costs.columns_of(parent.pool.terms))
+            noise = problem.plain.are_noise(parent, costs.columns_of(parent.pool.terms))
             progress = progress._replace(lenient=not noise)
             costs = problem.costs_for(parent, progress)
         grown = progress.rounds > (_STRICT_ROUNDS if costs.strict else _GROWING_ROUNDS)
@@ -67,10 +67,10 @@ class Round(Mutation):
         problem.store(genes, head, Progress(progress.rounds + 1, progress.lenient, node_price, fresh))
 
     def _searches(self, progress: Progress) -> list[Any]:
-        toolbox, columns = self.toolbox, self.problem.columns
-        if not progress.rounds or not columns.features:  # the first round is for plain columns
+        toolbox, plain = self.toolbox, self.problem.plain
+        if not progress.rounds or not plain.features:  # the first round is for plain columns
             return []
-        if progress.rounds % _ROUNDS_PER_UNIT_SEARCH == 1 and len(columns.positive) > 1:
+        if progress.rounds % _ROUNDS_PER_UNIT_SEARCH == 1 and len(plain.positive) > 1:
             return [toolbox.evolve_programs, toolbox.evolve_units]
         return [toolbox.evolve_programs] * (2 if self._large else 1)
 
@@ -91,11 +91,12 @@ class Round(Mutation):
         tasks: list[Callable[[], Offer]] = [
             *(partial(searched, *each) for each in zip(searches, generators, strict=True)),
             variants,
-            partial(best_of, test, self.problem.columns.pool),
+            partial(best_of, test, self.problem.plain.pool),
             partial(simplifications, head, edited),
         ]
         offers = each_of(tasks, _SEARCH_SECONDS) if self._large else [task() for task in tasks]
         self.judged += sum(test.judged)
+        # The long tasks started first, but a simplification must win over the same term from a search.
         return take_up(test, offers[::-1], min(_ADDS_A_SCORE * len(head.biases), _MOST_ADDS))
 
     def _retry(self, parent: Head, costs: Costs, progress: Progress) -> Head:

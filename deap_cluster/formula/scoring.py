@@ -1,7 +1,6 @@
 """A term's fitness: how much it would lower the head's penalised loss, by a score test."""
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -9,20 +8,17 @@ from typing import Any
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dtrtri
 
-from ..evolution.budget import check_time
-from ..evolution.operators import Evaluation
 from ..jit import kernel
 from ..model.training import TrainingData
 from .blocks import sum_over_rows
-from .costs import KNEE, RIDGE, Costs
+from .costs import KNEE_Z, RIDGE, Costs
 from .head import Head
 from .pool import Pool, standardise
 from .selection import net_gain
 
 USELESS = 1e5  # nats; a price that no term can pay
 _LEAST_CURVATURE = 0.04  # of the noise: the test cannot be trusted along directions that are flatter
-_SEARCH_ROWS = 2000
-_ALIKE = 0.95  # correlation
+_FEWEST_ROWS, _MOST_ROWS = 80, 2000  # in a sample
 
 
 class ScoreTest:
@@ -44,24 +40,27 @@ class ScoreTest:
         self._square = head.lines[1:].reshape(2 * n_scores, n_rows)
         grams, slopes, noise_sums = sum_over_rows(partial(self._fill, terms), n_rows, 2e-9 * len(terms))
 
-        spreads = head.spreads(noise_sums).T
-        pulls = np.sign(head.weights) * costs.hurdles(costs.of(head.pool.terms)[0]) * spreads
-        pulls = pulls / (1 + np.abs(head.weights) * spreads / KNEE) + RIDGE * head.weights
+        lassos, knees = costs.penalties(head.pool.terms, head.spreads(noise_sums))
+        pulls = np.sign(head.weights) * lassos / (1 + np.abs(head.weights) / knees) + RIDGE * head.weights
         grams = grams.astype(np.float64)
         grams.flat[:: len(grams) + 1] += 1e-4 * grams.diagonal() + RIDGE
         self._whitener = dtrtri(dpotrf(grams, lower=1)[0], lower=1)[0].astype(np.float32).T
         # A refit of the present weights would gain this much, which a copy of a present term must not claim.
-        self._pending = (
-            slopes - np.column_stack([np.zeros(n_scores), pulls])[owners, terms]
-        ) @ self._whitener
+        owed = np.column_stack([np.zeros(n_scores), pulls])[owners, terms]
+        self._pending = (slopes - owed) @ self._whitener
 
     def sampled(self, generator: np.random.Generator) -> "ScoreTest":
-        """The test on a weighted sample of a large table, which favours rows that the head is unsure of."""
-        head = self.head
-        if len(head.data.labels) <= _SEARCH_ROWS:
+        """The test on a weighted sample, which favours the rows that the head is unsure of.
+
+        That bounds the time of a search. Under lenient costs it also makes successive searches find
+        different terms, and together these overfit less than each round's very best.
+        """
+        head, n_rows = self.head, len(self.head.data.labels)
+        wanted = min(_MOST_ROWS, n_rows if self.costs.strict else max(n_rows // 2, _FEWEST_ROWS))
+        if n_rows <= wanted:
             return self
         importance = np.sqrt(head.lines[2].sum(axis=0) * head.data.weights)
-        chances = np.minimum(importance * (_SEARCH_ROWS / importance.sum()), 1.0)
+        chances = np.minimum(importance * (wanted / importance.sum()), 1.0)
         rows = np.flatnonzero(generator.random(len(chances)) < chances)
         data = head.data.take(rows, head.data.weights[rows] / chances[rows])
         test = ScoreTest(Head(data, head.pool.on(rows), head.weights, head.biases), self.costs, rows)
@@ -130,55 +129,4 @@ def _gains(
             gains[i, k] = abs(slope) / spread - hurdles[i]
             if gains[i, k] > 0:
                 curvature = max(curvature, 0.0) + _LEAST_CURVATURE * variance
-                gains[i, k] = net_gain(slope, curvature, hurdles[i] * spread, KNEE / spread)
-
-
-class TermEvaluation(Evaluation):
-    """Stands in for another toolbox's `evaluate`, and remembers everything that it has judged.
-
-    `outputs(genes)` gives raw values, and `describe(genes)` rows of lengths and prices.
-    """
-
-    def __init__(
-        self,
-        test: ScoreTest,
-        outputs: Callable[[np.ndarray], np.ndarray],
-        describe: Callable[[np.ndarray], np.ndarray],
-    ) -> None:
-        self.test, self.outputs, self.describe = test, outputs, describe
-        self._seen: list[tuple[np.ndarray, np.ndarray]] = []
-
-    def _standardised(self, genes: np.ndarray) -> np.ndarray:
-        return standardise(self.outputs(genes), self.test.head.data.weights)[0]
-
-    def values(self, genes: np.ndarray) -> np.ndarray:
-        lengths, prices = self.describe(genes)
-        best, useful = np.full(len(genes), -USELESS), np.flatnonzero(prices < USELESS)
-        at_once = max(2**17 // len(self.test.head.data.weights), 32)
-        for start in range(0, len(useful), at_once):
-            if start:
-                check_time()
-            rows = useful[start : start + at_once]
-            best[rows] = self.test.gains(self._standardised(genes[rows]), lengths[rows], prices[rows]).max(
-                axis=1
-            )
-        self.test.judged.append(len(useful))
-        self._seen.append((genes, best))
-        return best[:, None]
-
-    def shortlist(self, count: int) -> np.ndarray:
-        """The genes of the best terms that would pay, without near copies of better ones."""
-        genes, gains = (np.concatenate(each) for each in zip(*self._seen, strict=True))
-        best = np.unique(-gains.round(3), return_index=True)[1][: 4 * count]
-        genes = genes[best[gains[best] > 0]]
-        if not len(genes):
-            return genes
-        values = self._standardised(genes)
-        products = values @ values.T
-        alike = products**2 > _ALIKE**2 * np.outer(products.diagonal(), products.diagonal())
-        blocked, kept = np.zeros(len(genes), bool), []
-        for row in range(len(genes)):
-            if not blocked[row]:
-                kept.append(row)
-                blocked |= alike[row]
-        return genes[kept[:count]]
+                gains[i, k] = net_gain(slope, curvature, hurdles[i] * spread, KNEE_Z / spread)

@@ -1,4 +1,4 @@
-"""Chooses the head's weights on a quadratic model of the loss, by adding and dropping one at a time.
+"""Chooses the head's weights on a quadratic model of the loss, adding, dropping or swapping one at a time.
 
 The objective is the loss, plus `shrinkage` and a fixed price for each weight that is not 0. `shrinkage`
 starts as a lasso, which offsets the luck of a term picked from many, and flattens for a clear effect.
@@ -14,6 +14,10 @@ from ..jit import exact, kernel, reordered
 
 # Rows of the table that describes the candidate weights.
 WEIGHT, SLOPE, LASSO, KNEE, PRICE, TERM_PRICE, TERM_SIZE, TERM, N_ROWS = range(9)
+# Rows of the working state. A sign is 0 for an inactive weight, a pull is the slope of its shrinkage, a
+# weight that has been tried never enters again, and users are counted by term.
+_SIGN, _PULL, _TRIED, _USERS, _DUE, _N_STATES = range(6)
+_OVERWHELMING = 1e3  # times its lasso: a pull that no slope withstands
 
 
 def shrinkage(weight: Any, lasso: Any, knee: Any) -> Any:
@@ -105,14 +109,14 @@ def _least_worth(
     swept: np.ndarray, table: np.ndarray, state: np.ndarray, max_size: float
 ) -> tuple[int, float]:
     """The weight that is worth the least for each node that it takes, and that worth; -1 if all fit."""
-    signs, pulls, users = state[0], state[1], state[3]
+    signs, pulls, users = state[_SIGN], state[_PULL], state[_USERS]
     size, least, rate = 0.0, -1, np.inf
     for i in range(len(signs)):
         if signs[i] and table[LASSO, i] > 0:
             nodes = 2 + table[TERM_SIZE, i] / users[int(table[TERM, i])]
             size += nodes
             own = _worth(swept, table, pulls, i) / nodes
-            if own < rate:
+            if own < rate or least < 0:
                 least, rate = i, own
     return (least, rate) if size > max_size + 1e-6 else (-1, 0.0)
 
@@ -123,7 +127,7 @@ def _best_move(
 ) -> tuple[int, int, float]:
     """The weight to drop and the weight to add, either of which may be -1, and the newcomer's value."""
     weights, slopes, lassos, knees = table[WEIGHT], table[SLOPE], table[LASSO], table[KNEE]
-    signs, pulls, tried, users, prices = state[0], state[1], state[2], state[3], state[4]
+    signs, pulls, tried, users, prices = state[_SIGN], state[_PULL], state[_TRIED], state[_USERS], state[_DUE]
     count = len(signs)
     for i in range(count):
         prices[i] = table[PRICE, i] + table[TERM_PRICE, i] * (users[int(table[TERM, i])] == abs(signs[i]))
@@ -159,8 +163,8 @@ def choose_weights(hessian: np.ndarray, table: np.ndarray, max_adds: int, max_si
     """
     count = len(hessian)
     weights, lassos, knees = table[WEIGHT], table[LASSO], table[KNEE]
-    state, work = np.zeros((5, count)), np.zeros((2, count))
-    signs, pulls, tried, users = state[0], state[1], state[2], state[3]
+    state, work = np.zeros((_N_STATES, count)), np.zeros((2, count))
+    signs, pulls, tried, users = state[_SIGN], state[_PULL], state[_TRIED], state[_USERS]
     for i in range(count):
         if weights[i] != 0 or lassos[i] == 0:
             signs[i] = tried[i] = 1.0 if weights[i] >= 0 else -1.0
@@ -171,8 +175,13 @@ def choose_weights(hessian: np.ndarray, table: np.ndarray, max_adds: int, max_si
             for i in range(count):
                 pulls[i] = lassos[i] / (1 + abs(expected if i == newcomer else weights[i]) / knees[i])
             if leaver >= 0:
-                pulls[leaver] += 2 * abs(weights[leaver]) / -hessian[leaver, leaver] + 1e3 * lassos[leaver]
+                pulls[leaver] += (
+                    2 * abs(weights[leaver]) / -hessian[leaver, leaver] + _OVERWHELMING * lassos[leaver]
+                )
             _settle(hessian, table, signs, pulls, work)
+            if leaver >= 0 and signs[leaver]:  # only by rounding, but every move must make progress
+                weights[leaver] = signs[leaver] = 0.0
+                _sweep(hessian, leaver, -1.0)
             leaver = newcomer = -1
         for i in range(count):
             users[i] = 0

@@ -41,7 +41,7 @@ def make_toolbox(
     returns a list of terms.
 
     X, y: raw rows and labels, or `TrainingData` alone.
-    max_size: the largest `Model.size` allowed.
+    max_size: the largest `Model.size` allowed. No formula exceeds 3,000.
     primitives: what the evolved programs are made of; see `lgp.make_toolbox`.
     search_size: the population of each run that looks for terms.
     random_state: without one, the operators follow `random.seed`.
@@ -51,6 +51,7 @@ def make_toolbox(
         "primitives": as_primitives(primitives),
         "search_size": check_count("search_size", search_size, 2),
     }
+    search_size = settings["search_size"]
     data = TrainingData.of(X, y, sample_weight)
     n_biases = len(data.classes) - 1
     if settings["max_size"] < n_biases:
@@ -65,8 +66,8 @@ def make_toolbox(
     toolbox.round = Round(toolbox, problem)
     toolbox.register("evaluate", FormulaEvaluation(problem))
     toolbox.register("mutate", toolbox.round)
-    toolbox.register("evolve_programs", ProgramSearch(problem.columns, settings["primitives"], search_size))
-    toolbox.register("evolve_units", UnitSearch(problem.columns, search_size))
+    toolbox.register("evolve_programs", ProgramSearch(problem.plain, settings["primitives"], search_size))
+    toolbox.register("evolve_units", UnitSearch(problem.plain, search_size))
     toolbox.register("select", tools.selBest)
     toolbox.register("compile", Compilation(problem))
     toolbox.register("front", Front(problem))

@@ -8,10 +8,11 @@ import numpy as np
 from .. import punn
 from ..evolution.operators import Operator
 from ..model.terms import Term, step
-from .columns import Columns
 from .costs import OPERATION_LENGTH, THRESHOLD_LENGTH
+from .evaluation import TermEvaluation
 from .inputs import MOST_COLUMNS
-from .scoring import ScoreTest, TermEvaluation
+from .plain import PlainTerms
+from .scoring import ScoreTest
 
 _GENERATIONS = 6
 _SHORTLIST = 3
@@ -21,11 +22,11 @@ _SHORTLIST = 3
 class UnitSearch(Operator):
     """`evolve_units(test, generator)` evolves networks of one node, and returns promising nodes as terms."""
 
-    columns: Columns
+    plain: PlainTerms
     size: int
 
     def __call__(self, test: ScoreTest, generator: np.random.Generator) -> list[Term]:
-        positive, costs = self.columns.positive, test.costs
+        positive, costs = self.plain.positive, test.costs
         if len(positive) < 2:
             return []
         inputs = [positive[i] for i in np.sort(generator.permutation(len(positive))[:MOST_COLUMNS])]

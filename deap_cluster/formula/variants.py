@@ -6,12 +6,13 @@ import numpy as np
 
 from ..model.runner import Runner
 from ..model.terms import Step, Term, step, steps_of
-from .folding import fold, is_rescaling, is_test, rounded
+from .folding import fold, is_rescaling, is_test, rounded, to_three_digits
 from .head import Head
 
 _SCALE_ROWS = 256
 _CONSTANTS_AT_ONCE = 3
 _NUDGES = ((0.01, 0.1), (0.03, 0.3))  # in deviations of what the constant meets
+_FINE = 0.02  # deviations by which rounding may move a fitted constant
 _FEW_TERMS = 3
 
 
@@ -54,8 +55,8 @@ def simpler(term: Term, cells: np.ndarray) -> Iterator[Term]:
             and not is_test(each)
             and min(spread, own_spread) > 1e-100
         ):
-            slope = float(f"{product / own_spread**2:.3g}")
-            part = step("add", step("mul", slope, part), rounded(mean - slope * own_mean, spread / 50))
+            slope = to_three_digits(product / own_spread**2)
+            part = step("add", step("mul", slope, part), rounded(mean - slope * own_mean, spread * _FINE))
         yield from fold(rebuilt(steps, {each: part})[term])
 
 
@@ -96,7 +97,7 @@ def sharpened(head: Head) -> Iterator[Term]:
         score: Term = float(head.biases[0] / np.abs(head.weights).max() - weights @ (means / deviations))
         for term, weight in zip(terms, (weights / deviations).tolist(), strict=True):
             score = step("add", score, step("mul", weight, term))
-        yield from fold(step("gt", score, 0.0), tolerance=0.01)
+        yield from fold(step("gt", score, 0.0), tolerance=_FINE / 2)
 
 
 def with_round_thresholds(terms: list[Term], cells: np.ndarray) -> list[Term]:
@@ -113,8 +114,9 @@ def with_round_thresholds(terms: list[Term], cells: np.ndarray) -> list[Term]:
             below = own < each.operands[0] if side else own <= each.operands[1]
             low, high = own[below].max(initial=-np.inf), own[~below].min(initial=np.inf)
             if 1e-9 * abs(low) < high - low < np.inf:
-                middle = rounded(float(low + high) / 2, float(high - low) / 1.1)
-                new = step("gt", *(each.operands[side], middle)[:: -1 if side else 1])
+                middle = rounded(float(low + high) / 2, 0.9 * float(high - low))  # stays inside
+                tested = each.operands[side]
+                new = step("gt", middle, tested) if side else step("gt", tested, middle)
                 if new is not each and len(repr(middle)) <= len(repr(each.operands[1 - side])):
                     changes[each] = new
         changes = rebuilt(steps, changes)

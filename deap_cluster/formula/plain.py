@@ -1,25 +1,28 @@
-"""The terms that need no search: each column, and the logarithm of each that is never negative."""
+"""The terms that need no search: each column, its logarithm, and the column without its outliers."""
 
 import numpy as np
 from scipy.special import chdtrc
 
-from ..model.features import plain_features, quantiles_of, standardised_features
+from ..model.features import moments_of, plain_features, quantiles_of, standardised_features
 from ..model.runner import Runner
 from ..model.terms import Feature, Term, step
 from ..model.training import TrainingData
-from .folding import Affine
+from .folding import Affine, rounded
 from .head import Head
 from .pool import Pool, standardise
 
-_SKEWED = 0.7
+_LEFT_SKEWED, _SKEWED = -0.1, 0.7
 _LEAST_VARIATION = 0.15  # of the mean; over less, a logarithm is a straight line
 _LEAST_BASE = 1e-6  # well above the floor that protects log and pow
+_FENCE = 4  # interquartile ranges from the middle
+_INFLATED = 2  # times the deviation without the outliers
 _FEW_COLUMNS = 15
+_FEW_ROWS = 30  # too few for any effect to be significant
 _FALSE_ALARMS = 0.005
 
 
-class Columns:
-    """`pool` holds the `features`, then the logarithms. Its first `n_inputs` are offered to programs too.
+class PlainTerms:
+    """`pool` holds the `features`, then their other forms. Its first `n_inputs` are offered to programs too.
 
     `positive` has the features that are above 0, or were moved there, scaled to mean 1.
     """
@@ -39,10 +42,13 @@ class Columns:
             if lows[i] + shift >= _LEAST_BASE:
                 base = step("add", self.features[i], shift)
                 self.positive.append(Affine(base, 1 / (means[i].item() + shift)))
-                if deviations[i] > _LEAST_VARIATION * means[i] and skews[i] > -0.1:
+                if deviations[i] > _LEAST_VARIATION * means[i] and skews[i] > _LEFT_SKEWED:
                     (of_skewed if skews[i] > _SKEWED else of_others).append(step("log", base))
-        self.pool = pool.join(Pool.of(of_skewed + of_others, data))
-        self.n_inputs = len(self.features) + len(of_skewed)
+        clipped = _without_outliers(
+            [self.features[i] for i in np.flatnonzero(graded)], raw[graded], data.weights
+        )
+        self.pool = pool.join(Pool.of([*clipped, *of_skewed, *of_others], data))
+        self.n_inputs = len(self.pool.terms) - len(of_others)
 
     def are_noise(self, head: Head, used: frozenset[int]) -> bool:
         """Whether the columns that are not `used` have nothing to say about the head's residuals.
@@ -51,7 +57,7 @@ class Columns:
         power over a few columns, so they get the benefit of the doubt once any column has paid.
         """
         rows = [row for row, feature in enumerate(self.features) if feature.column not in used]
-        if not rows:
+        if not rows or head.data.weights.sum() < _FEW_ROWS:
             return False
         values, (residuals, _, noise) = self.pool.values[rows], head.lines
         statistic = float(np.square(values @ residuals.T / head.spreads(head.noise_sums(values))).mean())
@@ -76,6 +82,24 @@ def _features_of(data: TrainingData) -> tuple[list[Feature], np.ndarray]:
     pairs = zip(features, standardised_features(data), extreme.tolist(), strict=True)
     features = [scaled if needed else plain for plain, scaled, needed in pairs]
     return features, Runner(features).values(data.cells)
+
+
+def _without_outliers(features: list[Feature], raw: np.ndarray, weights: np.ndarray) -> list[Term]:
+    """Clipped forms of the features whose spread is mostly that of a few far values, such as -9999."""
+    if not features:
+        return []
+    first, third = quantiles_of(raw, weights, [0.25, 0.75]).T[:, :, None]
+    near = np.abs(raw - (first + third) / 2) <= _FENCE * (third - first)
+    lows, highs = raw.min(axis=1, where=near, initial=np.inf), raw.max(axis=1, where=near, initial=-np.inf)
+    terms = []
+    for i in np.flatnonzero((lows < highs) & ~near.all(axis=1)).tolist():
+        deviations = moments_of(np.array([raw[i], raw[i].clip(lows[i], highs[i])]), weights)[1]
+        if deviations[0] > _INFLATED * deviations[1]:
+            term: Term = features[i]
+            for name, end, far in (("max", lows[i], raw[i].min()), ("min", highs[i], raw[i].max())):
+                term = term if end == far else step(name, term, rounded(float(end), deviations[1] / 2))
+            terms.append(term)
+    return terms
 
 
 def _small_value(values: np.ndarray, weights: np.ndarray) -> float:
