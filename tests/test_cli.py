@@ -244,3 +244,30 @@ def test_help_imports_nothing_heavy():
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "--target" in done.stdout
     assert not any(name in done.stderr for name in ("numpy", "numba", "pandas"))
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize("fraction", ["{},5", "{}.000,5"])
+def test_a_lone_cell_is_read_with_the_decimal_mark_of_training(run, separator, fraction):
+    pay = np.random.default_rng(0).integers(1000, 9000, 60)
+    written = {"pay": [f"{p // 1000}.{p % 1000:03}" for p in pay], "label": pay > 3000}
+    pd.DataFrame(written | {"rate": fraction.format(1)}).to_csv("t.csv", sep=separator, index=False)
+    run("fit", "t.csv", *QUICK, "--folds", "0", "--out", "m.json")
+    pd.DataFrame({"pay": ["7.234"], "rate": [2]}).to_csv("new.csv", index=False)
+    output = run("predict", "m.json", "new.csv")
+    assert read(output.out).prediction.tolist() == [True]
+    assert "'7.234' is read with a decimal comma, as in training" in output.err
+    assert read(run("predict", "m.json", "new.csv", "--decimal", "point").out).prediction.tolist() == [False]
+
+
+def test_predict_notes_numbers_on_another_scale(run, table):
+    table.assign(size=table["size"].map("{:.2f}%".format)).to_csv("percent.csv", index=False)
+    run("fit", "percent.csv", *QUICK, "--folds", "0", "--out", "m.json")
+    assert not run("predict", "m.json", "percent.csv").err
+    assert "is far outside the training values" in run("predict", "m.json", "t.csv").err
+
+
+def test_a_formula_without_columns_is_pointed_out(run, table):
+    assert "uses no column" not in run("fit", "t.csv", *QUICK, "--folds", "0").out
+    table.assign(size=1, area="EU").to_csv("t.csv", index=False)
+    assert "uses no column" in run("fit", "t.csv", *QUICK, "--folds", "0").out

@@ -106,6 +106,7 @@ def test_short_and_long_arrays_read_alike():
         ("a", [str(i) for i in range(100)], "row number"),
         ("a", np.arange(15) ** 3, "row number"),
         ("PatientID", np.arange(15)[::-1] * 7919, "row number"),
+        *((name, np.arange(15)[::-1] * 7919, "row number") for name in ("Lot No.", "Case #", "loan_number")),
         ("a", [f"P{i}" for i in range(100)], "identifiers"),
         ("a", pd.Categorical([f"P{i}" for i in range(100)]), "identifiers"),
         ("a", pd.date_range("2020-01-01", periods=5), "dates"),

@@ -17,12 +17,15 @@ import deap_cluster
 
 from ..files import atomic_path
 from ..parallel import StopWhenCancelled, workers
+from ..tables.checks import range_notes, ranges_of
 from ..tables.inputs import Training, model_rows, training_rows
 from ..tables.sheets import read_sheet
 from ..tables.writing import output_format, write_table
 from . import report, scoring
 from .arguments import FORMATS
 from .search import make_estimator
+
+_DECIMAL_COMMA = "decimal_comma"  # an entry of `Model.info`
 
 
 def fit(options: Namespace) -> None:
@@ -51,6 +54,12 @@ def fit(options: Namespace) -> None:
             raise
         result["interrupted"] = True
     model = estimator.model_
+    used = [model.columns[place] for place in model.used_columns]
+    model.info |= ranges_of(data.X, [column.name for column in used if column.kind == "number"])
+    if data.has_decimal_comma:
+        model.info[_DECIMAL_COMMA] = 1.0
+    if not used:
+        result["notes"].append("The formula uses no column, so it gives every row the same class.")
     result |= {"formula": str(model), "size": model.size}
     try:
         if options.out:
@@ -91,17 +100,19 @@ def predict(options: Namespace) -> None:
     used = [model.columns[place] for place in model.used_columns]
     names = [column.name for column in used or model.columns]
     categories = [column.name for column in used if column.kind == "category"]
+    with_comma = _DECIMAL_COMMA in model.info
     sheet = read_sheet(
         options.table,
         names,
         sheet=options.sheet,
         encoding=options.encoding,
-        as_text=categories if (to_csv or options.json) and not options.decimal else None,
+        as_text=categories if (to_csv or options.json) and not (options.decimal or with_comma) else None,
         with_lines=to_csv,
     )
+    sheet.trained_with_comma = with_comma
     rows = model_rows(sheet, used, options.decimal)
     labels, probabilities = model.predict(rows), model.predict_proba(rows)
-    for note in sheet.notes:
+    for note in sheet.notes + range_notes(sheet, rows, model.info):
         print(note, file=sys.stderr)
     if options.json:
         answers = {"classes": model.classes, "predictions": labels, "probabilities": probabilities}

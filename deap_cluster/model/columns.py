@@ -31,6 +31,8 @@ _FEW_ROWS = 500  # up to here, reading each cell is quicker than finding the dif
 
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uid|key|index|idx)$|^id[\W_]|^unnamed"
+    r"|(\b(no|nr)\.|#)$|(account|claim|customer|invoice|loan|order|patient|phone|policy|ticket)"
+    r"[\W_]*(no|nr|num|number)$"
     r"|^(row|record|case|sample|serial)?[\W_]*(no|nr|num|number)?\.?$)|[a-z](Id|ID)$"
 )
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from ..model.columns import FEW_VALUES, category_text
-from .sheets import PLAIN_NUMBER, Sheet, clean, fold, listing
+from .sheets import PLAIN_NUMBER, Sheet, clean, fold, listing, rows_from
 
 MISSING = {"", "?", "n/a", "nan", "#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
 MISSING_NUMBER = MISSING | {"na", "n.a.", "none", "null", "missing", "-", "--", "\u2013", "\u2014", "."}
@@ -151,7 +151,15 @@ class Cells:
                 found = {mark: found[mark]}
             numbers.append(next(iter(found.values()), math.nan))
         self.note(words, "not a number, so read as missing")
+        self.sheet.has_decimal_comma |= mark == ","
+        self._note_lost_percent_signs(numbers)
         return np.array([*numbers, math.nan])[self.codes]
+
+    def _note_lost_percent_signs(self, numbers: Sequence[float]) -> None:
+        signed = np.array([isinstance(cell, str) and "%" in cell for cell in self.distinct], bool)
+        if signed.any():
+            bare = np.flatnonzero(~signed & (np.abs(numbers) > 1)).tolist()
+            self.note(bare, "without the % of other cells, so not divided by 100")
 
     def _mark_from_table(self, position: int) -> str:
         cell = self.distinct[position]
@@ -161,6 +169,9 @@ class Cells:
             texts |= {category_text(each).replace(".", parsed) for each in sample if isinstance(each, float)}
         if mark := _shown_mark(list(map(readings, texts))):
             return mark
+        if self.sheet.trained_with_comma:
+            self.note([position], "read with a decimal comma, as in training (see --decimal)")
+            return ","
         if "." in cell and self.sheet.separator != ";":
             return "."
         found = self.readings[position]
@@ -208,7 +219,6 @@ class Cells:
     def note(self, positions: Sequence[int], what: str) -> None:
         if positions:
             cells = listing([str(self.distinct[position])[:40] for position in positions], 3)
-            count, first = self.counts[positions].sum(), self.row_of(positions[0])
-            where = f"row {first}" if count == 1 else f"{count:,} rows from row {first} on"
+            where = rows_from(self.counts[positions].sum(), self.row_of(positions[0]))
             verb = "is" if len(positions) == 1 else "are each"
             self.sheet.notes.append(f"Column {self.name!r}, {where}: {cells} {verb} {what}.")

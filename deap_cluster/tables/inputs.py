@@ -10,6 +10,7 @@ import pandas as pd
 
 from ..model.columns import FEW_VALUES, MAX_CLASSES, Column, are_codes, learn_columns, mostly_numbers
 from .cells import Cells, plain_numbers, readings
+from .checks import copy_notes, order_notes
 from .sheets import Sheet, clean, fold, listing
 
 _TOTAL = re.compile(r"((grand|sub) ?)?(totals?|sum|summe|gesamt|totale|totaal|average|mean):?")
@@ -26,6 +27,7 @@ class Training:
     y: np.ndarray
     weights: np.ndarray | None
     columns: tuple[Column, ...]
+    has_decimal_comma: bool
 
 
 def training_rows(
@@ -45,6 +47,7 @@ def training_rows(
     ignore, categories, numbers = ({sheet.find(n) for n in names} for names in (ignore, categories, numbers))
     if target == weight or target in ignore:
         raise ValueError(f"the target {target!r} cannot also be the weight or be ignored")
+    sheet.has_decimal_comma |= decimal == ","
     if both := categories & numbers:
         raise ValueError(f"column {both.pop()!r} cannot be both a category and a number")
 
@@ -69,7 +72,7 @@ def training_rows(
             typed[name] = _numbers(sheet, name, decimal)
         elif name in categories or isinstance(sheet.cells[name].dtype, pd.CategoricalDtype):
             typed[name] = Cells(sheet, name).categories()
-        elif _is_serial_date(name, values := _by_appearance(sheet, name, decimal)):
+        elif _is_numbered_date(name, values := _by_appearance(sheet, name, decimal)):
             decided[name] = Column(name, "ignored", reason="dates or times")
         else:
             typed[name] = values
@@ -77,7 +80,7 @@ def training_rows(
         decided |= {column.name: column for column in learn_columns(pd.DataFrame(typed, copy=False))[0]}
     # Settled here for all rows, so that every fold reads a column in the same way.
     X = {
-        name: pd.Series(values).astype("category" if decided[name].kind == "category" else np.float64)
+        name: pd.Categorical(values) if decided[name].kind == "category" else _floats(values)
         for name, values in typed.items()
         if decided[name].kind != "ignored"
     }
@@ -85,7 +88,9 @@ def training_rows(
         reasons = "".join(f"; {name!r} is left out ({decided[name].reason})" for name in inputs[:10])
         raise ValueError(f"there is no column to predict {target!r} from{reasons}")
     weights = _weights(sheet, weight, decimal) if weight else None
-    return Training(pd.DataFrame(X, copy=False), y, weights, tuple(decided[name] for name in inputs))
+    frame = pd.DataFrame(X, copy=len(X) > len(y))  # a copy joins the columns, which pays if they are many
+    sheet.notes += order_notes({n: v for n, v in X.items() if isinstance(v, np.ndarray)}) + copy_notes(frame)
+    return Training(frame, y, weights, tuple(decided[name] for name in inputs), sheet.has_decimal_comma)
 
 
 def model_rows(sheet: Sheet, columns: Sequence[Column], decimal: str | None = None) -> pd.DataFrame:
@@ -100,6 +105,10 @@ def model_rows(sheet: Sheet, columns: Sequence[Column], decimal: str | None = No
         for column in columns
     }
     return pd.DataFrame(typed or {"": np.zeros(len(sheet.cells))})
+
+
+def _floats(values: Any) -> np.ndarray:
+    return values if isinstance(values, np.ndarray) else values.to_numpy(np.float64, na_value=np.nan)
 
 
 def _unnoted(sheet: Sheet) -> Sheet:
@@ -153,8 +162,15 @@ def _number_share(cells: Sequence[Any]) -> float:
     return float(np.mean([_is_number(cell) for cell in cells[:: len(cells) // _SAMPLE + 1]]))
 
 
+def _plain(sheet: Sheet, values: pd.Series, decimal: str | None) -> np.ndarray | None:
+    numbers = plain_numbers(values, decimal)
+    if numbers is not None and values.dtype.kind == "O" and not sheet.has_decimal_comma:
+        sheet.has_decimal_comma = "," in "".join(map(str, values.iloc[:_SAMPLE].tolist()))
+    return numbers
+
+
 def _numbers(sheet: Sheet, name: str, decimal: str | None) -> np.ndarray:
-    numbers = plain_numbers(sheet.cells[name], decimal)
+    numbers = _plain(sheet, sheet.cells[name], decimal)
     return _finite(sheet, name, Cells(sheet, name).numbers(decimal) if numbers is None else numbers)
 
 
@@ -167,11 +183,11 @@ def _finite(sheet: Sheet, name: str, numbers: np.ndarray) -> np.ndarray:
     return numbers
 
 
-def _by_appearance(sheet: Sheet, name: str, decimal: str | None) -> pd.Series:
+def _by_appearance(sheet: Sheet, name: str, decimal: str | None) -> pd.Series | np.ndarray:
     """Numbers if the column mostly holds them, and otherwise text."""
-    if sheet.cells[name].dtype.kind in "mM":
-        return sheet.cells[name].reset_index(drop=True)
-    if (numbers := plain_numbers(sheet.cells[name], decimal)) is None:
+    if (values := sheet.cells[name]).dtype.kind in "mM":
+        return values.reset_index(drop=True)
+    if (numbers := _plain(sheet, values, decimal)) is None:
         cells = Cells(sheet, name)
         if len(cells.distinct) > max(_SAMPLE, cells.counts.sum() / 2) and _number_share(cells.distinct) < 0.1:
             return cells.values.reset_index(drop=True)  # will be left out, so needs no tidying
@@ -190,12 +206,17 @@ def _by_appearance(sheet: Sheet, name: str, decimal: str | None) -> pd.Series:
         numbers = cells.numbers(decimal)
     present = _finite(sheet, name, numbers)[~np.isnan(numbers)]
     is_whole = (present == present.round()).all() and (abs(present) < 2**62).all()
-    return pd.Series(numbers, dtype="Int64" if is_whole else None)
+    return pd.Series(numbers, dtype="Int64") if is_whole else numbers
 
 
-def _is_serial_date(name: str, values: pd.Series) -> bool:
-    is_number = values.dtype.kind in "if"
-    return bool(is_number and _DATE_NAME.search(name) and values.dropna().between(*_SERIAL_DAYS).all())
+def _is_numbered_date(name: str, values: Any) -> bool:
+    """Whether numbers are a spreadsheet's count of days, or are written as 20240131."""
+    if values.dtype.kind == "i" and len(days := values.dropna().to_numpy(np.int64)):
+        parts = ((days // 10_000, 1900, 2100), (days // 100 % 100, 1, 12), (days % 100, 1, 31))
+        if all(low <= part.min() and part.max() <= high for part, low, high in parts):
+            return True
+    is_named = values.dtype.kind in "if" and _DATE_NAME.search(name)
+    return bool(is_named and pd.Series(values).dropna().between(*_SERIAL_DAYS).all())
 
 
 def _weights(sheet: Sheet, name: str, decimal: str | None) -> np.ndarray:

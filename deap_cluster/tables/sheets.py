@@ -8,7 +8,7 @@ import unicodedata
 import warnings
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +24,8 @@ SEPARATORS = (",", ";", "\t", "|", " ")
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
 NEEDS_PARQUET = "Parquet needs pyarrow; run: pip install 'deap-cluster[parquet]'"
-PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?")
+_PLAIN_CELLS = re.compile(rf"(?:{PLAIN_NUMBER.pattern}\0)++")
 _HARMLESS_CELL = r'(?>[^-+=@\s,"][^,]*+|-[0-9][0-9.]*+(?:[eE][-+]?[0-9]++)?|"(?![-+=@\s])[^"]*+"|)'
 _ENCODINGS: dict[str, Any] = {"encoding_era": chardet.EncodingEra.MODERN_WEB, "prefer_superset": True}
 _STRAIGHT = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--")  # undoes autocorrection
@@ -45,6 +46,8 @@ class Sheet:
     notes: list[str] = field(default_factory=list)
     lines: list[str] | None = None
     parsed_mark: str = ""  # the decimal mark of the floats that were parsed from text
+    has_decimal_comma: bool = False  # whether a number column has been read with one
+    trained_with_comma: bool = False  # whether the model's training table was
 
     def find(self, name: str) -> str:
         """The column that a user means by `name`, in whatever case it was typed."""
@@ -60,6 +63,10 @@ class Sheet:
 def listing(items: Collection[Any], most: int = 5) -> str:
     shown = ", ".join(map(repr, islice(items, most)))
     return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
+
+
+def rows_from(count: int, first: int) -> str:
+    return f"row {first}" if count == 1 else f"{count:,} rows from row {first} on"
 
 
 def clean(cell: Any) -> str:
@@ -168,7 +175,7 @@ def _read_delimited(
     lines = _copyable_lines(text(), header, len(names)) if with_lines and separator == "," else None
     if with_lines and lines is None:
         as_text = None
-    mark = "," if any("," in cell for row in sample for cell in row) and separator != "," else "."
+    mark = "," if separator != "," and _has_comma(sample) else "."
     plain = set() if as_text is None else _plain_columns(names, sample, as_text, separator, mark)
     with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
         body = pd.read_csv(
@@ -195,6 +202,7 @@ def _read_delimited(
         )
     table = _tidy(names, body.iloc[:, : len(names)], separator)
     table.parsed_mark = mark
+    table.has_decimal_comma = mark == "," and len(plain) > unparsed.shape[1]
     if sum(1 for _ in text()) > header + 1 + len(body):
         table.notes += _swallowed_rows(body, separator)
     if lines is not None:
@@ -204,18 +212,22 @@ def _read_delimited(
     return table
 
 
+def _has_comma(rows: Rows) -> bool:
+    return any("," in "".join(row) for row in rows)
+
+
 def _plain_columns(
     names: Sequence[str], sample: Rows, as_text: Collection[str], separator: str, mark: str
 ) -> set[int]:
     """The places of the columns whose first cells are numbers with only one reading."""
     kept, places = {fold(name) for name in as_text}, set()
-    in_doubt = separator == ";" or any("," in cell for row in sample for cell in row)
+    in_doubt = separator == ";" or _has_comma(sample)
     shows_mark = re.compile(rf"[{mark}](?![0-9]{{3}}$)").search
-    for place, name in enumerate(names):
-        written = [row[place] for row in sample if place < len(row) and row[place]]
+    for place, (name, cells) in enumerate(zip(names, zip_longest(*sample), strict=False)):
+        written = list(filter(None, cells))
         if fold(name) in kept or not any(map(shows_mark, written) if in_doubt else written):
             continue
-        if all(PLAIN_NUMBER.fullmatch(cell.replace(mark, ".")) for cell in written):
+        if _PLAIN_CELLS.fullmatch("\0".join([*written, ""]).replace(mark, ".")):
             places.add(place)
     return places
 
