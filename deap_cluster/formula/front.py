@@ -42,9 +42,9 @@ class Front(Operator):
         head, costs = _finished(self.problem, formula)
         models = [_model(head, costs, chosen=True)]
         while len(head.pool.terms) > 1:
-            hurried, size = seconds_left() <= 0, costs.size_of(head.pool.terms, head.weights)
+            hurried, size = seconds_left() <= 0, head.size
             room = size // 2 if hurried else size - max(int((size - _EVERY_SIZE) * _SKIPPED_SHARE), 1)
-            smallest = min(costs.shape(term).size for term in head.pool.terms) + 2
+            smallest = int(head.pool.sizes.min()) + 2
             with until(math.inf):
                 head, _ = NewtonStep(head, costs).cut(max(room, smallest))
                 head = settled(head, costs, 1 if hurried else _FRONT_STEPS, _FRONT_TOLERANCE)
@@ -63,7 +63,7 @@ def _finished(problem: Problem, formula: Formula) -> tuple[Head, Costs]:
             if waiting := [i for i, term in enumerate(head.pool.terms) if term not in done]:
                 done.update(head.pool.terms)
                 head = take_up(ScoreTest(head, costs), [simplifications(head, waiting)], 0)
-        if costs.size_of(head.pool.terms, head.weights) > problem.room:
+        if head.size > problem.room:
             head, _ = NewtonStep(head, costs).cut(problem.room)
         pool = head.pool._replace(terms=with_round_thresholds(head.pool.terms, head.data.cells))
         head = Head(head.data, pool, head.weights, head.biases)

@@ -4,6 +4,7 @@ import numpy as np
 
 from ..model.head import n_scores_for, softmax_loss, targets_of
 from ..model.model import Model
+from ..model.terms import features_of
 from ..model.training import TrainingData
 from .blocks import sum_over_rows
 from .pool import Pool
@@ -47,6 +48,15 @@ class Head:
         """The head of those terms that have a weight and vary."""
         kept = np.flatnonzero(weights.any(axis=0) & (pool.moments[:, 1] > 0))
         return cls(data, pool if len(kept) == len(pool.terms) else pool.take(kept), weights[:, kept], biases)
+
+    @property
+    def size(self) -> int:
+        """The nodes of terms and weights. A shared step counts each time, so `Model.size` may be less."""
+        return int(self.pool.sizes.sum()) + 2 * int(np.count_nonzero(self.weights))
+
+    @property
+    def used_columns(self) -> set[int]:
+        return {feature.column for feature in features_of(self.pool.terms)}
 
     def without(self, term: int) -> "Head":
         return Head.of(

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..evolution.individual import Individual
+from ..evolution.individual import Individual, Space
 from ..model.columns import Column
 from ..model.primitives import BUILTINS, Primitive
 from ..model.terms import Feature, Step, Term, step, steps_of
@@ -30,7 +30,7 @@ class Progress(NamedTuple):
     fresh: int = 0
 
 
-class FormulaSpace:
+class FormulaSpace(Space):
     """The primitives and dimensions that a toolbox's formulas share."""
 
     shape = (MAX_SIZE + 2, 1 + len(Feature._fields))
@@ -45,9 +45,6 @@ class FormulaSpace:
             "own primitives": [each.name for each in own],
         }
         self._kinds = {each.name: kind for kind, each in enumerate(self.primitives, _FIRST_PRIMITIVE)}
-
-    def __deepcopy__(self, memo: Any) -> "FormulaSpace":
-        return self
 
     def write(
         self,

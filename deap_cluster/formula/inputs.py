@@ -27,14 +27,10 @@ def draw_inputs(
 ) -> tuple[list[Affine], np.ndarray]:
     """What each input stands for, and their values. Tests are 0 or 1, and the rest have deviation 1."""
     own, costs = test.head.pool, test.costs
-    favour = np.zeros(plain.n_inputs)
-    if plain.n_inputs > MOST_COLUMNS:
-        used = costs.columns_of(own.terms)
-        favour[:] = [costs.shape(term).columns[0] in used for term in plain.pool.terms[: len(favour)]]
+    favoured = len(plain.input_columns) > MOST_COLUMNS
+    favour = np.isin(plain.input_columns, list(test.head.used_columns) if favoured else [])
     drawn = plain.pool.take(np.argsort(-generator.gumbel(_FAVOUR * favour))[:MOST_COLUMNS]).on(test.rows)
-    built = [
-        i for i, term in enumerate(own.terms) if _is_built(term) and costs.shape(term).size < _LARGEST_TERM
-    ]
+    built = [i for i, term in enumerate(own.terms) if _is_built(term) and own.sizes[i] < _LARGEST_TERM]
     reused = own.take(generator.permutation(np.array(built, np.int64))[:_MOST_TERMS])
     return _placed(drawn.join(reused), _OWN_ZERO_SHARES[costs.strict], generator)
 

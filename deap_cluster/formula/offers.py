@@ -48,7 +48,7 @@ def take_up(test: ScoreTest, offers: Sequence[Offer], max_adds: int) -> Head:
     head, costs = test.head, test.costs
     own, elsewhere = head.pool, np.full(head.weights.T.shape, -1.0)
     if len(head.biases) > 1:  # a present term may enter another score, and its nodes are paid for
-        gains = test.gains(own.values, costs.of(own.terms)[0], np.zeros(len(own.terms)))
+        gains = test.gains(own.values, costs.of(own.shapes)[0], np.zeros(len(own.terms)))
         elsewhere = np.where(head.weights.T == 0, gains, -1.0)
     known, new = set(own.terms), []
     for pool, gains in offers:

@@ -5,11 +5,12 @@ from scipy.special import chdtrc
 
 from ..model.features import moments_of, plain_features, quantiles_of, standardised_features
 from ..model.runner import Runner
-from ..model.terms import Feature, Term, step
+from ..model.terms import Feature, Term, features_of, step
 from ..model.training import TrainingData
 from .folding import Affine, rounded
 from .head import Head
 from .pool import Pool, standardise
+from .shapes import shapes_of
 
 _LEFT_SKEWED, _SKEWED = -0.1, 0.7
 _LEAST_VARIATION = 0.15  # of the mean; over less, a logarithm is a straight line
@@ -22,14 +23,14 @@ _FALSE_ALARMS = 0.005
 
 
 class PlainTerms:
-    """`pool` holds the `features`, then their other forms. Its first `n_inputs` are offered to programs too.
+    """`pool` holds the `features`, then their other forms. Programs read the first, from `input_columns`.
 
     `positive` has the features that are above 0, or were moved there, scaled to mean 1.
     """
 
     def __init__(self, data: TrainingData) -> None:
         self.features, raw = _features_of(data)
-        pool = Pool(list(self.features), *standardise(raw, data.weights))
+        pool = Pool(list(self.features), *standardise(raw, data.weights), shapes_of(self.features))
         means, deviations = pool.moments.T
         skews = (pool.values * pool.values * pool.values) @ data.weights / data.weights.sum()
         lows, highs = raw.min(axis=1), raw.max(axis=1)
@@ -48,14 +49,16 @@ class PlainTerms:
             [self.features[i] for i in np.flatnonzero(graded)], raw[graded], data.weights
         )
         self.pool = pool.join(Pool.of([*clipped, *of_skewed, *of_others], data))
-        self.n_inputs = len(self.pool.terms) - len(of_others)
+        inputs = self.pool.terms[: len(self.pool.terms) - len(of_others)]
+        self.input_columns = np.array([features_of([term])[0].column for term in inputs], np.int64)
 
-    def are_noise(self, head: Head, used: frozenset[int]) -> bool:
-        """Whether the columns that are not `used` have nothing to say about the head's residuals.
+    def are_noise(self, head: Head) -> bool:
+        """Whether the columns that the head does not use have nothing to say about its residuals.
 
         The test sums squared z-scores, with Satterthwaite's scaled chi-square as its null. It has little
         power over a few columns, so they get the benefit of the doubt once any column has paid.
         """
+        used = head.used_columns
         rows = [row for row, feature in enumerate(self.features) if feature.column not in used]
         if not rows or head.data.weights.sum() < _FEW_ROWS:
             return False

@@ -9,35 +9,40 @@ from ..jit import doubles_at, kernel, reordered
 from ..model.runner import Runner
 from ..model.terms import Term
 from ..model.training import TrainingData
+from .shapes import shapes_of
 
 
 class Pool(NamedTuple):
     """`values` are float32 with mean 0 and deviation 1, and `moments` the two that were taken out.
 
-    A term that does not vary has deviation 0 and values 0.
+    A term that does not vary has deviation 0 and values 0. `shapes` has a row for each term.
     """
 
     terms: list[Term]
     values: np.ndarray
     moments: np.ndarray
+    shapes: np.ndarray
 
     @classmethod
     def of(cls, terms: Sequence[Term], data: TrainingData) -> "Pool":
         raw = Runner(terms).values(data.cells) if terms else np.empty((0, len(data.cells)))
-        return cls(list(terms), *standardise(raw, data.weights))
+        return cls(list(terms), *standardise(raw, data.weights), shapes_of(terms))
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return self.shapes[:, 1]
 
     def take(self, rows: np.ndarray) -> "Pool":
-        return Pool([self.terms[row] for row in rows.tolist()], self.values[rows], self.moments[rows])
+        terms = [self.terms[row] for row in rows.tolist()]
+        return Pool(terms, self.values[rows], self.moments[rows], self.shapes[rows])
 
     def on(self, rows: np.ndarray | slice) -> "Pool":
         """The same terms on some of the table's rows."""
         return self._replace(values=np.ascontiguousarray(self.values[:, rows]))
 
     def join(self, *others: "Pool") -> "Pool":
-        terms, values, moments = zip(self, *others, strict=True)
-        return Pool(
-            [term for each in terms for term in each], np.concatenate(values), np.concatenate(moments)
-        )
+        terms, *arrays = zip(self, *others, strict=True)
+        return Pool([term for each in terms for term in each], *map(np.concatenate, arrays))
 
 
 def standardise(raw: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -11,12 +11,12 @@ from ..jit import kernel
 from ..lgp.program import DESTINATION, OPERAND, PRIMITIVE, THE_CONSTANT, find_live
 from ..model.primitives import Primitive
 from ..model.terms import Feature, Term
-from .costs import OPERATION_LENGTH, RESCALING_LENGTH, THRESHOLD_LENGTH
 from .evaluation import TermEvaluation
 from .folding import fold
 from .inputs import draw_inputs
 from .plain import PlainTerms
 from .scoring import USELESS, ScoreTest
+from .shapes import OPERATION_LENGTH, RESCALING_LENGTH, THRESHOLD_LENGTH, shapes_of
 
 _LENGTH = 3  # terms grow longer by being the inputs of later rounds
 _REGISTERS = 2
@@ -49,7 +49,7 @@ class ProgramSearch(Operator):
         )
         node_price = test.costs.node_price
         rescalings = [(bool(each.shift) + (each.scale != 1)) / 2 for each in inputs]  # about half fold away
-        input_costs = test.costs.of([each.term for each in inputs])
+        input_costs = test.costs.of(shapes_of(each.term for each in inputs))
         input_costs += np.outer([RESCALING_LENGTH, 2 * node_price], rescalings)
         sums = np.array([each.name in ("add", "sub") for each in self.primitives])
 

@@ -39,7 +39,7 @@ class NewtonStep:
         self.hessian, slopes, noise_sums = sum_over_rows(
             self.derivatives, len(head.data.labels), seconds_a_row
         )
-        lassos, knees = costs.penalties(pool.terms, head.spreads(noise_sums))
+        lassos, knees = costs.penalties(pool.shapes, head.spreads(noise_sums))
         self.ridges = np.full(len(self.start), 1e-6)
         self.ridges[n_scores:] = RIDGE
         # The last two keep the matrix positive despite float32 rounding and the softmax's free constant.
@@ -52,8 +52,8 @@ class NewtonStep:
         own[selection.LASSO] = lassos[owners, terms]
         own[selection.KNEE] = knees[owners, terms]
         own[selection.PRICE] = 2 * costs.node_price
-        own[selection.TERM_PRICE] = costs.of(pool.terms)[1, terms]
-        own[selection.TERM_SIZE] = np.array([costs.shape(term).size for term in pool.terms])[terms]
+        own[selection.TERM_PRICE] = costs.of(pool.shapes)[1, terms]
+        own[selection.TERM_SIZE] = pool.sizes[terms]
         own[selection.TERM] = np.unique(terms, return_inverse=True)[1] + 1
 
     def derivatives(self, rows: slice) -> tuple[Any, Any, Any]:
@@ -113,12 +113,12 @@ def settled(head: Head, costs: Costs, steps: int = 4, tolerance: float = UNSETTL
 def shrinkage_of(head: Head, costs: Costs) -> float:
     """What the head's weights pay for their size, in nats."""
     spreads = head.spreads(head.noise_sums(head.pool.values))
-    return float(shrinkage(head.weights, *costs.penalties(head.pool.terms, spreads)).sum())
+    return float(shrinkage(head.weights, *costs.penalties(head.pool.shapes, spreads)).sum())
 
 
 def objective_of(head: Head, costs: Costs) -> float:
     """What the steps minimise, but for the ridge."""
-    prices = costs.of(head.pool.terms)[1].sum() + 2 * costs.node_price * np.count_nonzero(head.weights)
+    prices = costs.of(head.pool.shapes)[1].sum() + 2 * costs.node_price * np.count_nonzero(head.weights)
     return head.loss + shrinkage_of(head, costs) + float(prices)
 
 

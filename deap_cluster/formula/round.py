@@ -50,7 +50,7 @@ class Round(Mutation):
         problem, progress = self.problem, progress_of(genes)
         parent, costs = problem.open(genes)
         if progress.rounds == _STRICT_ROUNDS:
-            noise = problem.plain.are_noise(parent, costs.columns_of(parent.pool.terms))
+            noise = problem.plain.are_noise(parent)
             progress = progress._replace(lenient=not noise)
             costs = problem.costs_for(parent, progress)
         grown = progress.rounds > (_STRICT_ROUNDS if costs.strict else _GROWING_ROUNDS)
@@ -60,7 +60,7 @@ class Round(Mutation):
             head = self._search(ScoreTest(parent, costs), progress)
         # Against the cap, nodes are priced near what the last one cut was worth, so that short terms win.
         node_price = _PRICE_DECAY * progress.node_price
-        if costs.size_of(head.pool.terms, head.weights) > problem.room:
+        if head.size > problem.room:
             head, worth = self._within_room(head, parent, costs)
             node_price = (costs.node_price + _WORTH_SHARE * worth) / 2
         fresh = len(set(head.pool.terms) - set(parent.pool.terms))
@@ -111,6 +111,6 @@ class Round(Mutation):
         """Cut the head down, and go back to its parent if that was better."""
         head, worth = NewtonStep(head, costs).cut(self.problem.room)
         head = settled(head, costs)
-        if costs.size_of(parent.pool.terms, parent.weights) <= self.problem.room:
+        if parent.size <= self.problem.room:
             head = min(head, parent, key=partial(validation_loss, costs=costs))
         return head, worth

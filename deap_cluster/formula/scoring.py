@@ -40,7 +40,7 @@ class ScoreTest:
         self._square = head.lines[1:].reshape(2 * n_scores, n_rows)
         grams, slopes, noise_sums = sum_over_rows(partial(self._fill, terms), n_rows, 2e-9 * len(terms))
 
-        lassos, knees = costs.penalties(head.pool.terms, head.spreads(noise_sums))
+        lassos, knees = costs.penalties(head.pool.shapes, head.spreads(noise_sums))
         pulls = np.sign(head.weights) * lassos / (1 + np.abs(head.weights) / knees) + RIDGE * head.weights
         grams = grams.astype(np.float64)
         grams.flat[:: len(grams) + 1] += 1e-4 * grams.diagonal() + RIDGE
@@ -100,7 +100,7 @@ class ScoreTest:
         return self.gains(values, np.full(len(values), float(length)), np.zeros(len(values)))
 
     def gains_of(self, pool: Pool) -> np.ndarray:
-        return self.gains(pool.values, *self.costs.of(pool.terms))
+        return self.gains(pool.values, *self.costs.of(pool.shapes))
 
 
 @kernel

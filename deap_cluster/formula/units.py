@@ -8,11 +8,11 @@ import numpy as np
 from .. import punn
 from ..evolution.operators import Operator
 from ..model.terms import Term, step
-from .costs import OPERATION_LENGTH, THRESHOLD_LENGTH
 from .evaluation import TermEvaluation
 from .inputs import MOST_COLUMNS
 from .plain import PlainTerms
 from .scoring import ScoreTest
+from .shapes import OPERATION_LENGTH, THRESHOLD_LENGTH, shapes_of
 
 _GENERATIONS = 6
 _SHORTLIST = 3
@@ -42,7 +42,9 @@ class UnitSearch(Operator):
         )
         links, bases = toolbox.space.links, [each.term for each in inputs]
         product_cost = np.array([[OPERATION_LENGTH], [costs.node_price]])
-        factor_costs = costs.of(bases) + product_cost + [[THRESHOLD_LENGTH], [2 * costs.node_price]]
+        factor_costs = (
+            costs.of(shapes_of(bases)) + product_cost + [[THRESHOLD_LENGTH], [2 * costs.node_price]]
+        )
 
         def describe(genes: np.ndarray) -> np.ndarray:
             sources, exponents = genes[:, 0, :links].astype(np.int64), genes[:, 0, links : 2 * links]

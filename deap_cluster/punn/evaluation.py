@@ -172,8 +172,9 @@ def _run(
             for n in range(group, min(group + _GROUP, stop)):
                 if task == _FIRST_NODE:
                     _node_values(genes[n, 0], links, table, start, rows, work)
+                    line = out[n, start:]
                     for i in range(rows):
-                        out[n, start:][i] = floats_at(work)[i]
+                        line[i] = floats_at(work)[i]
                     continue
                 _forward(genes[n], links, table, start, rows, work, scores)
                 if task == _CORRECT:
