@@ -169,12 +169,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     add = parser.add_argument
     add("--runs", type=reproduction.positive, help="on each fold (default: 10)")
     add("--fold-seed", type=int, default=0, help="shuffles the rows into folds (default: 0)")
-    add(
-        "--growth",
-        type=float,
-        default=PUNNClassifier().growth,
-        help="see PUNNClassifier (default: %(default)s)",
-    )
+    add("--growth", type=float, help="from 0 to 1; see punn.make_toolbox")
     return reproduction.run_script(reproduce, parser, argv)
 
 

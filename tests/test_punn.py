@@ -9,9 +9,11 @@ from estimator_cases import curved_table
 from hypothesis import given
 from hypothesis import strategies as st
 from model_shapes import examples
+from sklearn.datasets import load_digits
+from sklearn.decomposition import PCA
 from twins import inputs_of, network_loss, network_scores
 
-from deap_cluster import punn
+from deap_cluster import PUNNClassifier, punn
 from deap_cluster.model.terms import Feature
 from deap_cluster.punn import Network
 from deap_cluster.punn.structure import STRUCTURAL_MUTATIONS
@@ -175,3 +177,11 @@ def test_a_network_that_overflows_or_is_broken_has_a_finite_low_fitness(classes)
         network = toolbox.individual()
         network.weights = np.full(len(network.weights), value)
         assert 0 <= toolbox.evaluate(network)[0] < 1e-6
+
+
+def test_networks_for_many_classes_keep_enough_nodes_to_tell_them_apart():
+    X, y = load_digits(n_class=8, return_X_y=True)
+    X = PCA(8, random_state=0).fit_transform(X)
+    classifier = PUNNClassifier(population_size=200, random_state=0).fit(X[::4], y[::4])
+    assert classifier.network_.n_nodes >= 5
+    assert classifier.score(X[1::4], y[1::4]) > 0.8

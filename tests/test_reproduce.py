@@ -80,7 +80,7 @@ def test_the_ablations_last_step_is_the_classifiers_own_model():
 
 @pytest.mark.parametrize(
     ("classes", "growth", "rates"),
-    [(2, 0, [0, 1, 0, 1, 1]), (2, 0.125, [0.25, 1, 0.125, 1, 1]), (6, 0.125, [1, 0, 0.625, 1, 0])],
+    [(2, 0, [0, 1, 0, 1, 1]), (2, 0.125, [0.25, 1, 0.125, 1, 1]), (6, 0.125, [1, 0, 0.625, 0.25, 0])],
 )
 def test_growth_and_the_classes_set_the_structural_rates(classes, growth, rates):
     toolbox = punn.make_toolbox(*curved_table(classes=classes), growth=growth, random_state=0)
@@ -91,7 +91,7 @@ def test_growth_and_the_classes_set_the_structural_rates(classes, growth, rates)
         network.fitness.values = (0.6,)
     toolbox.mutate_structural(population)
     chances = 0.4 * np.array(rates)  # with six classes, no new network has a node to spare
-    chances[3] += (1 - chances[0]) * (1 - chances[2]) * 0.6**3
+    chances[3] += (1 - chances[0]) * (1 - chances[2]) * (1 - 0.4 * rates[3]) ** 3
     assert [fired[name] / 2000 for name in STRUCTURAL_MUTATIONS] == pytest.approx(chances, abs=0.03)
 
 

@@ -19,6 +19,8 @@ _ADD_NODE, _DELETE_NODE, _ADD_CONNECTION, _DELETE_CONNECTION, _FUSE_NODES, _CREA
 _FIRST_NODES = 2  # a new network has this many nodes or one more
 _FIRST_LINKS = 4  # a new node has 1 to this many inputs
 _UNKNOWN_TEMPERATURE = 0.5
+FEW_CLASSES = 3  # the most in the paper's tables
+_SLOW_REMOVAL = 0.25
 
 
 class StructureChange(Mutation):
@@ -52,17 +54,21 @@ class StructuralMutation(Mutation):
     puts no price on size, so at equal rates networks fill up with connections that fit only noise. A network
     keeps a node for each output, up to half its room: with fewer, a run can settle on never telling two
     classes apart.
+
+    With more than three classes the danger is too few connections, so removals are slower and a network
+    keeps all but one of its possible nodes.
     """
 
     def __init__(self, toolbox: Toolbox, growth: float) -> None:
         self.toolbox = toolbox
-        self.rates = np.ones(len(STRUCTURAL_MUTATIONS))
-        outputs = toolbox.space.n_outputs
+        outputs, room = toolbox.space.n_outputs, toolbox.space.max_nodes
+        many = len(toolbox.data.classes) > FEW_CLASSES
+        self.rates = np.full(len(STRUCTURAL_MUTATIONS), _SLOW_REMOVAL if many else 1.0)
         self.rates[[_ADD_NODE, _ADD_CONNECTION]] = min(2 * growth * outputs, 1), min(growth * outputs, 1)
-        self.fewest_nodes = min(outputs, toolbox.space.max_nodes // 2)
+        self.fewest_nodes = room - 1 if many else min(outputs, room // 2)
 
     def on_stack(self, stack: Stack, rows: np.ndarray) -> None:
-        fired, counts = np.empty((len(STRUCTURAL_MUTATIONS), len(rows)), np.int64), np.zeros(5, np.int64)
+        fired, counts = np.empty((len(self.rates), len(rows)), np.int64), np.zeros(len(self.rates), np.int64)
         _plan(stack.scores, rows, self.rates, self.toolbox.randomness.seed(), fired, counts)
         for name, chosen, count in zip(STRUCTURAL_MUTATIONS, fired, counts.tolist(), strict=True):
             chosen = chosen[:count]
@@ -236,7 +242,7 @@ def _change(
             _delete_connection(network[chosen], links, stream)
         elif _count(nodes) > 1 and kind == _DELETE_NODE:
             _clear(network[chosen])
-        elif _count(nodes) > 1:
+        elif _count(nodes) > 1 and kind == _FUSE_NODES:
             partner = chosen
             while partner == chosen:
                 partner = _pick(nodes, np.bool_(True), stream)

@@ -17,7 +17,7 @@ from .clustering import KMeansClustering
 from .evaluation import NetworkEvaluation
 from .network import Compilation, Network, NetworkSpace
 from .refinement import Refinement
-from .structure import STRUCTURAL_MUTATIONS, StructuralMutation, StructureChange
+from .structure import FEW_CLASSES, STRUCTURAL_MUTATIONS, StructuralMutation, StructureChange
 
 
 def make_toolbox(
@@ -30,9 +30,9 @@ def make_toolbox(
     coefficient_range: float = 10.0,
     exponent_variance: float = 0.01,
     coefficient_variance: float = 0.1,
-    growth: float = 0.125,
+    growth: float | None = None,
     clusters: int = 4,
-    tolerance: float = 0.01,
+    tolerance: float | None = None,
     inputs: Sequence[Term] | None = None,
     sample_weight: Any = None,
     random_state: Any = None,
@@ -47,7 +47,10 @@ def make_toolbox(
     max_links: the most inputs that one node may have.
     exponent_range, coefficient_range: new weights are uniform within plus or minus these.
     growth: how often connections are added for each output, from 0 to 1, against how often they are
-        removed. The paper leaves this open. A higher value gives larger networks.
+        removed. The paper leaves this open. A higher value gives larger networks. The default is 1/8, or 1
+        for more than three classes.
+    tolerance: `refine` stops at a step that gains less than this share. The default is 0.01, or 0.001 for
+        more than three classes.
     inputs: positive terms for the networks to read, in place of the columns scaled to [1, 2].
     random_state: without one, the operators follow `random.seed`.
     """
@@ -60,8 +63,10 @@ def make_toolbox(
         check_number("coefficient_variance", coefficient_variance, 0, 1e3),
     )
     sizes = (check_count("max_nodes", max_nodes, 1, 100), check_count("max_links", max_links, 1, 256))
-    growth = check_number("growth", growth, 0, 1)
     data = TrainingData.of(X, y, sample_weight)
+    usual_growth, usual_tolerance = (1.0, 0.001) if len(data.classes) > FEW_CLASSES else (0.125, 0.01)
+    growth = usual_growth if growth is None else check_number("growth", growth, 0, 1)
+    tolerance = usual_tolerance if tolerance is None else check_number("tolerance", tolerance, 1e-15, 1)
     settings = {"network": (ranges, variances, sizes, growth, clusters), "inputs": inputs}
     toolbox = Toolbox(data, random_state, settings)
     inputs = list(positive_features(data) if inputs is None else inputs) or [1.0]
@@ -85,6 +90,6 @@ def make_toolbox(
     toolbox.register("accept", Annealing(toolbox, rule))
     toolbox.register("select", Replication())
     toolbox.register("cluster", KMeansClustering(randomness, clusters))
-    toolbox.register("refine", Refinement(table), tolerance=check_number("tolerance", tolerance, 1e-15, 1))
+    toolbox.register("refine", Refinement(table), tolerance=tolerance)
     toolbox.register("compile", Compilation(data))
     return toolbox
