@@ -29,6 +29,7 @@ def test_ordinary_columns_get_no_note():
 def test_copied_rows_are_noted_but_chance_repeats_are_not():
     assert "50% of the rows repeat" in train(x=np.tile(NOISE[:60, 0], 2), z=np.tile(NOISE[:60, 1], 2))[1]
     assert train(x=NOISE[:, 0].round(), z=NOISE[:, 1] > 0)[1] == ""
+    assert train(**dict.fromkeys("xabcdefg", NOISE[:, 0].round()))[1] == ""
 
 
 def test_dates_written_as_whole_numbers_are_left_out():

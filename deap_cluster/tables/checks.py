@@ -32,7 +32,8 @@ def copy_notes(X: pd.DataFrame) -> list[str]:
     """Rows that repeat far more often than chance would have it, and so stand on both sides of a split."""
     head = X.iloc[: _LOOKED_AT[0]]
     part = head.iloc[:, : _LOOKED_AT[1]]
-    if part.duplicated().mean() < 0.1:
+    # Short scales that move together, such as grades from 1 to 10, repeat without being copies.
+    if part.duplicated().mean() < 0.1 or part.nunique().max() <= FEW_VALUES:
         return []
     chance = np.prod([(cells.value_counts(True, dropna=False) ** 2).sum() for _, cells in part.items()])
     if (copies := head.duplicated().sum()) < max(0.1 * len(head), 10 * chance * len(head) ** 2 / 2):
