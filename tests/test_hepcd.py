@@ -148,3 +148,18 @@ def test_the_hook_works_in_a_users_own_loop():
         assert hook.best.fitness.valid
     assert [stage.generation for stage in hook.stages] == [4, 6, 8]
     assert accuracy(toolbox, hook.best) > 0.75
+
+
+def test_refining_redundant_weights_does_not_depend_on_freed_memory():
+    generator = np.random.default_rng(0)
+    X = np.column_stack([generator.normal(size=45), generator.integers(2, size=45)])
+    toolbox = punn.make_toolbox(X, X[:, 0] > 0.4, random_state=0)
+
+    def refined_after_freeing(litter, network):
+        count = len(network.weights)
+        blocks = [np.full(size, litter) for size in range(count**2, (count + 3) ** 2) for _ in range(8)]
+        blocks.clear()
+        return toolbox.refine(network)
+
+    for network in toolbox.population(n=60):
+        assert refined_after_freeing(0.0, network) == refined_after_freeing(1e30, network)

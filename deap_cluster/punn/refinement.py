@@ -16,6 +16,7 @@ from .network import Network
 _JACOBIAN_BLOCK = 2**18  # numbers
 _LARGEST_LOG = 80.0  # as in the evaluation kernel
 _OVERFLOW = 1e150
+_IDLE_SLOPE = 1e-200  # below any real column's norm, so that pivoting leaves it last
 
 
 class Residuals:
@@ -96,6 +97,29 @@ class ReducedSystem:
         return np.vstack([along, np.sqrt(np.maximum(values, 0))[:, None] * vectors.T * scale])
 
 
+def _minimise(system: ReducedSystem, start: np.ndarray, tolerance: float, max_nfev: int) -> None:
+    """Run Levenberg-Marquardt with one more weight and residual, which are tied to nothing and stay 0.
+
+    If the Jacobian's last column depends on the others, SciPy 1.17's steps vary with what else is in memory,
+    and a seed then gives several models. The idle weight's column is always last and never dependent.
+    """
+
+    def jacobian(padded: np.ndarray) -> np.ndarray:
+        slopes = np.zeros((len(padded) + 1, len(padded)))
+        slopes[:-1, :-1], slopes[-1, -1] = system.jacobian(padded[:-1]), _IDLE_SLOPE
+        return slopes
+
+    least_squares(
+        lambda padded: np.append(system.function(padded[:-1]), 0.0),
+        np.append(start, 0.0),
+        jacobian,
+        method="lm",
+        ftol=tolerance,
+        x_scale="jac",
+        max_nfev=max_nfev,
+    )
+
+
 class Refinement(Operator):
     """`refine(network, tolerance=0.01, max_nfev=100)` returns a refined copy, never one with a higher loss.
 
@@ -111,15 +135,7 @@ class Refinement(Operator):
         start = network.weights
         system = ReducedSystem(Residuals(network, self.table), start)
         with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError, OutOfTime):
-            least_squares(
-                system.function,
-                start,
-                system.jacobian,
-                method="lm",
-                ftol=tolerance,
-                x_scale="jac",
-                max_nfev=max_nfev,
-            )
+            _minimise(system, start, tolerance, max_nfev)
         refined = clone(network)
         refined.weights = system.best
         return refined
