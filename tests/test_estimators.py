@@ -243,3 +243,11 @@ def test_a_setting_out_of_range_is_named(make_estimator, name, value):
 def test_a_methods_own_setting_out_of_range_is_named(kind, name, value):
     with pytest.raises(ValueError, match=name):
         kind(**{name: value}).fit(X, Y)
+
+
+def test_a_column_that_is_left_out_is_named_in_a_warning(make_classifier):
+    X, y = curved_table()
+    frame = pd.DataFrame(X).add_prefix("x").assign(dose=np.arange(len(X)))
+    with pytest.warns(UserWarning, match=r"left out: 'dose' \(a row number or identifier\)") as caught:
+        make_classifier().fit(frame, y)
+    assert caught[0].filename == __file__

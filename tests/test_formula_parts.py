@@ -113,7 +113,10 @@ def test_without_prices_or_knees_the_chosen_weights_solve_the_lasso(seed):
     table[selection.LASSO], table[selection.KNEE], table[selection.TERM] = lassos, 1e7, np.arange(6)
     for _ in range(3):  # a weight gets one chance in each step
         table[selection.SLOPE] = slopes - hessian @ table[selection.WEIGHT]
-        selection.choose_weights(hessian.copy(), table, 6, np.inf)
+        order = np.argsort((table[selection.WEIGHT] == 0) & (lassos > 0), kind="stable")
+        active_first = np.ascontiguousarray(table[:, order])
+        selection.choose_weights(hessian[np.ix_(order, order)], active_first, 6, np.inf)
+        table[:, order] = active_first
 
     def objective(weights):
         return weights @ hessian @ weights / 2 - slopes @ weights + lassos @ np.abs(weights)

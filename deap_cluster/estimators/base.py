@@ -1,6 +1,7 @@
 """What the estimators share: reading the table, run control, and prediction through `model_`."""
 
 import os
+import warnings
 from abc import ABC, abstractmethod
 from typing import Any, Self
 
@@ -16,11 +17,13 @@ from ..evolution.loop import checked_hooks
 from ..evolution.run import Run
 from ..evolution.stack import Stack
 from ..evolution.toolbox import Toolbox
+from ..model.columns import Column
 from ..model.model import Model
 from ..model.training import TrainingData
 from ..randomness import as_seed
 from ..settings import check_count
 
+_MOST_LISTED = 10
 _NOT_IN_FINGERPRINT = ("max_time", "n_jobs", "verbose", "checkpoint", "random_state", "initial_population")
 
 
@@ -31,6 +34,14 @@ class _Witness(Hook):
 
     def start(self, run: Run) -> None:
         self.run = run
+
+
+def _warn_of_left_out(columns: tuple[Column, ...]) -> None:
+    left_out = [f"{each.name!r} ({each.reason})" for each in columns if each.reason not in ("", "empty")]
+    if left_out:
+        listed = ", ".join(left_out[:_MOST_LISTED]) + ", ..." * (len(left_out) > _MOST_LISTED)
+        advice = "Drop them to silence this, or give one that holds measurements a float dtype."
+        warnings.warn(f"These columns are left out: {listed}. {advice}", stacklevel=4)
 
 
 class EvolvedEstimator(BaseEstimator, ABC):
@@ -71,6 +82,7 @@ class EvolvedEstimator(BaseEstimator, ABC):
         hooks = checked_hooks(self.hooks)
         with limits(self.max_time, self.n_jobs):
             rows = TrainingData.of(X, y, sample_weight, labelled=labelled)
+            _warn_of_left_out(rows.columns)
             toolbox = self._make_toolbox(self._weigh(rows.condensed(max_rows)), seed)
             population = self._first_population(toolbox)
             checkpoint = None if self.checkpoint is None else self._checkpoint(rows, seed, population)

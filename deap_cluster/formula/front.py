@@ -1,9 +1,8 @@
 """From a formula's genes to models: the finished one, and the best at each smaller size."""
 
-import math
 from dataclasses import dataclass
 
-from ..evolution.budget import seconds_left, until
+from ..evolution.budget import seconds_left
 from ..evolution.operators import Operator
 from ..model.model import Model
 from .costs import Costs
@@ -19,7 +18,7 @@ _SIMPLIFYING_PASSES = 3
 _FINAL_STEPS, _FINAL_TOLERANCE = 10, 0.02  # nats
 _FRONT_STEPS, _FRONT_TOLERANCE = 4, 0.3
 _EVERY_SIZE = 50  # the front skips no weight below this size, and a share of the excess above it
-_SKIPPED_SHARE = 1 / 6
+_SKIPPED_SHARE = 1 / 4
 
 
 @dataclass
@@ -45,29 +44,27 @@ class Front(Operator):
             hurried, size = seconds_left() <= 0, head.size
             room = size // 2 if hurried else size - max(int((size - _EVERY_SIZE) * _SKIPPED_SHARE), 1)
             smallest = int(head.pool.sizes.min()) + 2
-            with until(math.inf):
-                head, _ = NewtonStep(head, costs).cut(max(room, smallest))
-                head = settled(head, costs, 1 if hurried else _FRONT_STEPS, _FRONT_TOLERANCE)
-                model = _model(head, costs, chosen=False)
+            head, _ = NewtonStep(head, costs).cut(max(room, smallest))
+            head = settled(head, costs, _FRONT_STEPS, _FRONT_TOLERANCE)
+            model = _model(head, costs, chosen=False)
             if model.terms and model.size < models[-1].size:
                 models.append(model)
         return models[::-1]
 
 
 def _finished(problem: Problem, formula: Formula) -> tuple[Head, Costs]:
-    hurried = seconds_left() <= 0
-    with until(math.inf):
-        head, costs = problem.open(formula.genes)
-        done: set[object] = set()
-        for _ in range(0 if hurried else _SIMPLIFYING_PASSES):
-            if waiting := [i for i, term in enumerate(head.pool.terms) if term not in done]:
-                done.update(head.pool.terms)
-                head = take_up(ScoreTest(head, costs), [simplifications(head, waiting)], 0)
-        if head.size > problem.room:
-            head, _ = NewtonStep(head, costs).cut(problem.room)
-        pool = head.pool._replace(terms=with_round_thresholds(head.pool.terms, head.data.cells))
-        head = Head(head.data, pool, head.weights, head.biases)
-        return settled(head, costs, 1 if hurried else _FINAL_STEPS, _FINAL_TOLERANCE), costs
+    head, costs = problem.open(formula.genes)
+    done: set[object] = set()
+    for _ in range(_SIMPLIFYING_PASSES):
+        waiting = [i for i, term in enumerate(head.pool.terms) if term not in done]
+        if waiting and seconds_left() > 0:
+            done.update(head.pool.terms)
+            head = take_up(ScoreTest(head, costs), [simplifications(head, waiting)], 0)
+    if head.size > problem.room:
+        head, _ = NewtonStep(head, costs).cut(problem.room)
+    pool = head.pool._replace(terms=with_round_thresholds(head.pool.terms, head.data.cells))
+    head = Head(head.data, pool, head.weights, head.biases)
+    return settled(head, costs, _FINAL_STEPS, _FINAL_TOLERANCE), costs
 
 
 def _model(head: Head, costs: Costs, *, chosen: bool) -> Model:

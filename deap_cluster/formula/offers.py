@@ -13,6 +13,7 @@ from .scoring import ScoreTest
 from .variants import simpler
 
 _ALIKE = 0.7  # the correlation with its original that makes a simpler form worth a try
+_MOST_SWAPS = 200  # weights of simpler forms in one step
 _ENTRIES = 40  # new weights that one step weighs against each other
 
 
@@ -39,7 +40,10 @@ def simplifications(head: Head, originals: Iterable[int]) -> Offer:
     edits = {edit: i for i in originals for edit in simpler(head.pool.terms[i], head.data.cells)}
     pool, sources = Pool.of(list(edits), head.data), np.array(list(edits.values()), np.int64)
     old, new = head.pool.values[sources], pool.values
-    alike = np.flatnonzero(np.vecdot(old, new) ** 2 > _ALIKE**2 * np.vecdot(old, old) * np.vecdot(new, new))
+    likeness = np.vecdot(old, new) ** 2 / np.maximum(np.vecdot(old, old) * np.vecdot(new, new), 1e-20)
+    alike = np.argsort(-likeness)
+    n_weights = np.count_nonzero(head.weights, axis=0)[sources[alike]].cumsum()
+    alike = alike[(likeness[alike] > _ALIKE**2) & (n_weights <= _MOST_SWAPS)]
     return Offer(pool.take(alike), np.where(head.weights.T[sources[alike]] != 0, np.inf, -1.0))
 
 

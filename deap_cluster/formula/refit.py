@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..evolution.budget import seconds_left
 from ..model.head import hessian_of
 from . import selection
 from .blocks import sum_over_rows
@@ -32,8 +33,10 @@ class NewtonStep:
         n_scores = len(head.biases)
         weights = np.zeros((n_scores, len(pool.terms)))
         weights[:, : head.weights.shape[1]] = head.weights
-        considered = weights if wanted is None else (weights != 0) | wanted
-        self.owners, self.terms = owners, terms = np.nonzero(considered)
+        places = np.argwhere(weights)
+        if wanted is not None:
+            places = np.vstack([places, np.argwhere(wanted & (weights == 0))])
+        self.owners, self.terms = owners, terms = places.T
         self.start = np.concatenate([head.biases, weights[owners, terms]])
         seconds_a_row = 2e-11 * len(self.start) * (len(self.start) + 100)
         self.hessian, slopes, noise_sums = sum_over_rows(
@@ -102,10 +105,10 @@ class NewtonStep:
 
 
 def settled(head: Head, costs: Costs, steps: int = 4, tolerance: float = UNSETTLED) -> Head:
-    """The head after Newton steps that add nothing, until one gains less than `tolerance` nats."""
+    """The head after Newton steps that add nothing, until one gains under `tolerance` nats or time is up."""
     for _ in range(steps):
         head, gain = NewtonStep(head, costs).improve()
-        if gain < tolerance:
+        if gain < tolerance or seconds_left() <= 0:
             break
     return head
 

@@ -23,6 +23,7 @@ from .variants import nudged, sharpened
 
 _STRICT_ROUNDS = 6
 _GROWING_ROUNDS = 20
+_LARGEST_RETRIED = 300  # nodes; in a larger formula one term matters too little for the refits
 _ROUNDS_PER_UNIT_SEARCH = 4
 _MANY_ROWS = 3000  # these can support more terms than one search a round finds, and are worth threads
 _SEARCH_SECONDS = 0.02
@@ -54,7 +55,7 @@ class Round(Mutation):
             progress = progress._replace(lenient=not noise)
             costs = problem.costs_for(parent, progress)
         grown = progress.rounds > (_STRICT_ROUNDS if costs.strict else _GROWING_ROUNDS)
-        if grown and progress.rounds % 2 and len(parent.pool.terms) > 1:
+        if grown and progress.rounds % 2 and len(parent.pool.terms) > 1 and parent.size <= _LARGEST_RETRIED:
             head = self._retry(parent, costs, progress)
         else:
             head = self._search(ScoreTest(parent, costs), progress)

@@ -155,20 +155,34 @@ def _best_move(
     return best
 
 
-@kernel
 def choose_weights(hessian: np.ndarray, table: np.ndarray, max_adds: int, max_size: float) -> float:
-    """Update `table[WEIGHT]`. A weight with no lasso is a bias and always stays. `hessian` is overwritten.
+    """Update `table[WEIGHT]`, and return the highest worth for each node that was given up for `max_size`.
 
-    Returns the highest worth for each node that had to be given up to reach `max_size`.
+    The active weights come first. One with no lasso is a bias and always stays. `hessian` is overwritten.
     """
-    count = len(hessian)
+    n_active = np.count_nonzero((table[WEIGHT] != 0) | (table[LASSO] == 0))
+    active, rest = slice(n_active), slice(n_active, None)
+    # All their sweeps at once: one by one, a large matrix would pass through the cache for each.
+    inverse = np.linalg.inv(hessian[active, active])
+    regressions = inverse @ hessian[active, rest]
+    hessian[rest, rest] -= hessian[rest, active] @ regressions
+    hessian[active, active], hessian[active, rest], hessian[rest, active] = (
+        -inverse,
+        regressions,
+        regressions.T,
+    )
+    return float(_make_moves(hessian, table, max_adds, max_size))
+
+
+@kernel
+def _make_moves(swept: np.ndarray, table: np.ndarray, max_adds: int, max_size: float) -> float:
+    count = len(swept)
     weights, lassos, knees = table[WEIGHT], table[LASSO], table[KNEE]
     state, work = np.zeros((_N_STATES, count)), np.zeros((2, count))
     signs, pulls, tried, users = state[_SIGN], state[_PULL], state[_TRIED], state[_USERS]
     for i in range(count):
         if weights[i] != 0 or lassos[i] == 0:
             signs[i] = tried[i] = 1.0 if weights[i] >= 0 else -1.0
-            _sweep(hessian, i, 1.0)
     leaver, newcomer, expected, given_up = -1, -1, 0.0, 0.0
     while True:
         for _ in range(2):
@@ -176,24 +190,24 @@ def choose_weights(hessian: np.ndarray, table: np.ndarray, max_adds: int, max_si
                 pulls[i] = lassos[i] / (1 + abs(expected if i == newcomer else weights[i]) / knees[i])
             if leaver >= 0:
                 pulls[leaver] += (
-                    2 * abs(weights[leaver]) / -hessian[leaver, leaver] + _OVERWHELMING * lassos[leaver]
+                    2 * abs(weights[leaver]) / -swept[leaver, leaver] + _OVERWHELMING * lassos[leaver]
                 )
-            _settle(hessian, table, signs, pulls, work)
+            _settle(swept, table, signs, pulls, work)
             if leaver >= 0 and signs[leaver]:  # only by rounding, but every move must make progress
                 weights[leaver] = signs[leaver] = 0.0
-                _sweep(hessian, leaver, -1.0)
+                _sweep(swept, leaver, -1.0)
             leaver = newcomer = -1
         for i in range(count):
             users[i] = 0
         for i in range(count):
             users[int(table[TERM, i])] += abs(signs[i])
-        leaver, newcomer, expected = _best_move(hessian, table, state, max_adds > 0)
+        leaver, newcomer, expected = _best_move(swept, table, state, max_adds > 0)
         if newcomer >= 0:
             signs[newcomer] = tried[newcomer] = 1.0 if expected > 0 else -1.0
-            _sweep(hessian, newcomer, 1.0)
+            _sweep(swept, newcomer, 1.0)
             max_adds -= leaver < 0
         elif leaver < 0:
-            leaver, rate = _least_worth(hessian, table, state, max_size)
+            leaver, rate = _least_worth(swept, table, state, max_size)
             if leaver < 0:
                 return given_up
             given_up = max(given_up, rate)
