@@ -24,6 +24,7 @@ A, B = Feature(0), Feature(1)
 
 @pytest.fixture(autouse=True)
 def close_figures():
+    pyplot.close("all")  # the docs' examples leave theirs open
     yield
     pyplot.close("all")
 
