@@ -3,6 +3,7 @@
 import os
 import warnings
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -44,20 +45,22 @@ def _warn_of_left_out(columns: tuple[Column, ...]) -> None:
         warnings.warn(f"These columns are left out: {listed}. {advice}", stacklevel=4)
 
 
+# A dataclass writes the constructor that scikit-learn wants, which stores its arguments and no more.
+@dataclass(kw_only=True, repr=False, eq=False)
 class EvolvedEstimator(BaseEstimator, ABC):
     """A subclass supplies its toolbox, its call to an `evolve` function, and the model of a finished run."""
 
     population_size: int
     generations: int
     max_rows: int | None
-    initial_population: Any
-    random_state: Any
-    n_jobs: int | None
-    max_time: float | None
-    stall: int | None
-    hooks: Any
-    checkpoint: Any
-    verbose: bool
+    initial_population: Any = None
+    random_state: Any = None
+    n_jobs: int | None = None
+    max_time: float | None = None
+    stall: int | None = None
+    hooks: Any = None
+    checkpoint: Any = None
+    verbose: bool = False
 
     @abstractmethod
     def _make_toolbox(self, data: TrainingData, seed: int) -> Toolbox: ...
@@ -153,8 +156,9 @@ class EvolvedEstimator(BaseEstimator, ABC):
         return tags
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class EvolvedClassifier(ClassifierMixin, EvolvedEstimator):
-    class_weight: Any
+    class_weight: Any = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Evolve a model. Ctrl-C leaves the best one so far in `model_`, and is raised again.

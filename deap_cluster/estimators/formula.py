@@ -1,6 +1,7 @@
 """`FormulaClassifier`."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from ..model.training import TrainingData
 from .base import EvolvedClassifier
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class FormulaClassifier(EvolvedClassifier):
     """A sum of evolved terms under one softmax head. It finds its own size.
 
@@ -28,38 +30,11 @@ class FormulaClassifier(EvolvedClassifier):
     fitted attributes are those of every estimator here: see docs/estimators.md.
     """
 
-    def __init__(
-        self,
-        *,
-        max_size: int | None = None,
-        primitives: Iterable[PrimitiveLike] = PRIMITIVES,
-        population_size: int = SEARCH_SIZE,
-        generations: int = ROUNDS,
-        class_weight: Any = None,
-        max_rows: int | None = 30_000,
-        initial_population: Any = None,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        max_time: float | None = None,
-        stall: int | None = None,
-        hooks: Any = None,
-        checkpoint: Any = None,
-        verbose: bool = False,
-    ) -> None:
-        self.max_size = max_size
-        self.primitives = primitives
-        self.population_size = population_size
-        self.generations = generations
-        self.class_weight = class_weight
-        self.max_rows = max_rows
-        self.initial_population = initial_population
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.max_time = max_time
-        self.stall = stall
-        self.hooks = hooks
-        self.checkpoint = checkpoint
-        self.verbose = verbose
+    max_size: int | None = None
+    primitives: Iterable[PrimitiveLike] = PRIMITIVES
+    population_size: int = SEARCH_SIZE
+    generations: int = ROUNDS
+    max_rows: int | None = 30_000
 
     def _make_toolbox(self, data: TrainingData, seed: int) -> Toolbox:
         return formula.make_toolbox(

@@ -1,6 +1,7 @@
 """`LGPClassifier`."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from typing import Any
 
 from .. import lgp
@@ -14,6 +15,7 @@ from ..settings import check_choice
 from .base import EvolvedClassifier
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class LGPClassifier(EvolvedClassifier):
     """Linear genetic programming: the best program ever seen, one a class for more than two.
 
@@ -25,46 +27,15 @@ class LGPClassifier(EvolvedClassifier):
     The other parameters and the fitted attributes are those of every estimator here: see docs/estimators.md.
     """
 
-    def __init__(
-        self,
-        fitness: Fitness = "cluster",
-        *,
-        rule: str = "head",
-        primitives: Iterable[PrimitiveLike] = ARITHMETIC,
-        program_length: int = 32,
-        n_registers: int = 4,
-        tournament_size: int = 4,
-        population_size: int = 500,
-        generations: int = 50,
-        class_weight: Any = None,
-        max_rows: int | None = 50_000,
-        initial_population: Any = None,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        max_time: float | None = None,
-        stall: int | None = None,
-        hooks: Any = None,
-        checkpoint: Any = None,
-        verbose: bool = False,
-    ) -> None:
-        self.fitness = fitness
-        self.rule = rule
-        self.primitives = primitives
-        self.program_length = program_length
-        self.n_registers = n_registers
-        self.tournament_size = tournament_size
-        self.population_size = population_size
-        self.generations = generations
-        self.class_weight = class_weight
-        self.max_rows = max_rows
-        self.initial_population = initial_population
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.max_time = max_time
-        self.stall = stall
-        self.hooks = hooks
-        self.checkpoint = checkpoint
-        self.verbose = verbose
+    fitness: Fitness = field(default="cluster", kw_only=False)
+    rule: str = "head"
+    primitives: Iterable[PrimitiveLike] = ARITHMETIC
+    program_length: int = 32
+    n_registers: int = 4
+    tournament_size: int = 4
+    population_size: int = 500
+    generations: int = 50
+    max_rows: int | None = 50_000
 
     def _weigh(self, data: TrainingData) -> TrainingData:
         data = super()._weigh(data)

@@ -1,6 +1,7 @@
 """`LGPNoveltyDetector`."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from ..settings import check_number
 from .base import EvolvedEstimator
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class LGPNoveltyDetector(OutlierMixin, EvolvedEstimator):
     """Learns from normal rows alone, and labels a new row 1 if it is like them and -1 if it is novel.
 
@@ -28,40 +30,13 @@ class LGPNoveltyDetector(OutlierMixin, EvolvedEstimator):
     attributes are those of every estimator here: see docs/estimators.md.
     """
 
-    def __init__(
-        self,
-        *,
-        contamination: float = 0.05,
-        max_programs: int = 64,
-        primitives: Iterable[PrimitiveLike] = novelty.PRIMITIVES,
-        program_length: int = 16,
-        population_size: int = 100,
-        generations: int = 60,
-        max_rows: int | None = 50_000,
-        initial_population: Any = None,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        max_time: float | None = None,
-        stall: int | None = None,
-        hooks: Any = None,
-        checkpoint: Any = None,
-        verbose: bool = False,
-    ) -> None:
-        self.contamination = contamination
-        self.max_programs = max_programs
-        self.primitives = primitives
-        self.program_length = program_length
-        self.population_size = population_size
-        self.generations = generations
-        self.max_rows = max_rows
-        self.initial_population = initial_population
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.max_time = max_time
-        self.stall = stall
-        self.hooks = hooks
-        self.checkpoint = checkpoint
-        self.verbose = verbose
+    contamination: float = 0.05
+    max_programs: int = 64
+    primitives: Iterable[PrimitiveLike] = novelty.PRIMITIVES
+    program_length: int = 16
+    population_size: int = 100
+    generations: int = 60
+    max_rows: int | None = 50_000
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn the normal rows in X, which may hold text and missing cells. `y` is ignored."""

@@ -1,5 +1,6 @@
 """`PUNNClassifier`."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from .. import punn
@@ -9,6 +10,7 @@ from ..model.training import TrainingData
 from .base import EvolvedClassifier
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class PUNNClassifier(EvolvedClassifier):
     """A product-unit network evolved by HEPCD, at the paper's settings.
 
@@ -19,46 +21,15 @@ class PUNNClassifier(EvolvedClassifier):
     attributes are those of every estimator here: see docs/estimators.md.
     """
 
-    def __init__(
-        self,
-        *,
-        max_nodes: int = 6,
-        growth: float | None = None,
-        clusters: int = 4,
-        tolerance: float | None = None,
-        schedule: Any = None,
-        min_variance: float | None = None,
-        population_size: int = 1000,
-        generations: int = 200,
-        class_weight: Any = None,
-        max_rows: int | None = 20_000,
-        initial_population: Any = None,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        max_time: float | None = None,
-        stall: int | None = None,
-        hooks: Any = None,
-        checkpoint: Any = None,
-        verbose: bool = False,
-    ) -> None:
-        self.max_nodes = max_nodes
-        self.growth = growth
-        self.clusters = clusters
-        self.tolerance = tolerance
-        self.schedule = schedule
-        self.min_variance = min_variance
-        self.population_size = population_size
-        self.generations = generations
-        self.class_weight = class_weight
-        self.max_rows = max_rows
-        self.initial_population = initial_population
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.max_time = max_time
-        self.stall = stall
-        self.hooks = hooks
-        self.checkpoint = checkpoint
-        self.verbose = verbose
+    max_nodes: int = 6
+    growth: float | None = None
+    clusters: int = 4
+    tolerance: float | None = None
+    schedule: Any = None
+    min_variance: float | None = None
+    population_size: int = 1000
+    generations: int = 200
+    max_rows: int | None = 20_000
 
     def _make_toolbox(self, data: TrainingData, seed: int) -> Toolbox:
         return punn.make_toolbox(

@@ -50,6 +50,9 @@ class TrainingData:
             y, weights = y[kept], weights[kept]
         weights = weights / max(weights.max() / _LARGEST_WEIGHT, 1.0)
         weights /= min(weights.mean(), 1.0)
+        if (weights % 1).any():
+            # These are not counts, and uneven ones hold less evidence than their sum: Kish's design effect.
+            weights /= np.mean((weights / weights.mean()) ** 2)
         classes, labels = _number_classes(y)
         if labelled and len(classes) < 2:
             raise ValueError(
