@@ -68,6 +68,8 @@ class _ClusterBackend(ParallelBackendBase):
         except CancelledError as error:
             raise ConnectionError(f"the Dask scheduler dropped a task: {error}") from error
         except RuntimeError as error:
+            if self.client.status != "running":  # its loop may close before it cancels the task
+                raise ConnectionError(f"the Dask scheduler dropped a task: {error}") from error
             if "deserialization" not in str(error):
                 raise
             raise ImportError(

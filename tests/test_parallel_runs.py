@@ -57,6 +57,17 @@ def test_an_error_on_any_thread_is_raised():
         in_chunks(lambda start, stop: 1 / (100 - stop), 100, seconds_each=1e-3)
 
 
+def test_blas_threads_are_restored_by_whichever_run_ends_last():
+    pools, first, second = threadpool_info(), limits(), limits()
+    with ThreadPoolExecutor(1) as one, ThreadPoolExecutor(1) as other:
+        one.submit(first.__enter__).result()
+        other.submit(second.__enter__).result()
+        one.submit(first.__exit__, None, None, None).result()
+        assert {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"} == {1}
+        other.submit(second.__exit__, None, None, None).result()
+    assert threadpool_info() == pools
+
+
 def test_two_fits_at_once_equal_one_and_restore_the_blas_threads(estimator_name):
     alone, pools = fit(estimator_name), threadpool_info()
     with ThreadPoolExecutor(2) as pool:

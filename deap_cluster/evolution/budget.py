@@ -160,13 +160,21 @@ _blas_limit = ExitStack()
 _blas_users = 0
 
 
+def _give_up_blas() -> None:
+    """threadpoolctl 3.8 lets one thread set BLAS until it leaves a block. Another may need to restore it."""
+    with thread_pools().limit():
+        pass
+
+
 @contextmanager
 def _one_blas_thread() -> Iterator[None]:
     """BLAS sums depend on its thread count. The setting is process-wide, so concurrent runs share it."""
     global _blas_users
     with _blas_lock:
         if not _blas_users:
-            _blas_limit.enter_context(thread_pools().limit(limits=1, user_api="blas"))
+            _blas_limit.callback(_give_up_blas)
+            _blas_limit.callback(thread_pools().limit(limits=1, user_api="blas").restore_original_limits)
+            _give_up_blas()
         _blas_users += 1
     try:
         yield
