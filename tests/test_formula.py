@@ -104,6 +104,16 @@ def test_the_front_runs_from_one_term_to_the_chosen_model(wine):
     assert all(model.info["validation_loss"] > loss for model, loss in zip(front, losses, strict=True))
 
 
+def test_a_large_formula_that_is_out_of_time_still_gets_a_front(monkeypatch):
+    monkeypatch.setattr("deap_cluster.formula.front._HURRIED_SIZE", 10)
+    X, y = curved_table(600, classes=4)
+    start = fitted(X, y).population_
+    front = fitted(X, y, initial_population=start, max_time=1e-6).front_
+    assert len(front) > 1
+    assert [model.size for model in front] == sorted({model.size for model in front})
+    assert np.mean(front[-1].predict(X) == y) > 0.8
+
+
 def test_the_print_uses_names_categories_and_the_columns_own_units():
     generator = np.random.default_rng(4)
     X = pd.DataFrame(

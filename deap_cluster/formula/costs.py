@@ -19,6 +19,7 @@ _LENIENT_SHARES = (0.33, 0.54)
 _TYPICAL_GAIN, _GAIN_POWER = 120.0, 0.2
 _TYPICAL_GAIN_A_ROW, _GAIN_A_ROW_POWER = 0.45, 0.45
 _LOWEST_EASE = 0.35
+_MANY_SCORES = 7  # more share the gain among them, and each needs its own evidence
 
 _FEE = 0.8  # with half a column's length, so that a noise column needs a z-score near 3.5
 _NODE_PRICE = 0.024
@@ -35,12 +36,15 @@ class Costs:
     column_length: float
     node_price: float
     total_weight: float
+    lowest_ease: float
     strict: bool = True
     gain: float = 0.0
 
     @classmethod
-    def for_table(cls, n_features: int, total_weight: float) -> "Costs":
-        return cls(math.log(max(n_features, 3)), _NODE_PRICE + _NODE_PRICE_A_ROW * total_weight, total_weight)
+    def for_table(cls, n_features: int, n_scores: int, total_weight: float) -> "Costs":
+        node_price = _NODE_PRICE + _NODE_PRICE_A_ROW * total_weight
+        lowest_ease = _LOWEST_EASE * math.sqrt(max(n_scores / _MANY_SCORES, 1.0))
+        return cls(math.log(max(n_features, 3)), node_price, total_weight, lowest_ease)
 
     def of(self, shapes: np.ndarray) -> np.ndarray:
         """A row of lengths and a row of prices, for terms of these `shapes`."""
@@ -54,7 +58,7 @@ class Costs:
         gain = max(self.gain, 1.0)
         ease = (_TYPICAL_GAIN / gain) ** _GAIN_POWER
         ease *= min(_TYPICAL_GAIN_A_ROW * self.total_weight / gain, 1.0) ** _GAIN_A_ROW_POWER
-        ease = 1.0 if self.strict else min(max(ease, _LOWEST_EASE), 1.0)
+        ease = 1.0 if self.strict else min(max(ease, self.lowest_ease), 1.0)
         return ease * np.sqrt(2 * (column_share**2 * self.column_length + other_share**2 * beyond))
 
     def penalties(self, shapes: np.ndarray, spreads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,11 +1,13 @@
 """The score test as the `evaluate` of the linear-GP and product-unit toolboxes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
 from ..evolution.budget import check_time
 from ..evolution.operators import Evaluation
+from ..evolution.toolbox import Toolbox
 from .pool import standardise
 from .scoring import USELESS, ScoreTest
 
@@ -46,6 +48,14 @@ class TermEvaluation(Evaluation):
         self.test.judged.append(len(useful))
         self._seen.append((genes, best))
         return best[:, None]
+
+    @contextmanager
+    def registered(self, toolbox: Toolbox) -> Iterator[None]:
+        """Be the `evaluate` of a toolbox for one run, and then take it apart."""
+        toolbox.register("evaluate", self)
+        yield
+        for alias in toolbox.aliases():  # they refer to it, so its table would wait for the cycle collector
+            toolbox.unregister(alias)
 
     def shortlist(self, count: int) -> np.ndarray:
         """The genes of the best terms that would pay, without near copies of better ones."""

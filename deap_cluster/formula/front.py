@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from ..evolution.budget import seconds_left
 from ..evolution.operators import Operator
 from ..model.model import Model
@@ -19,6 +21,7 @@ _FINAL_STEPS, _FINAL_TOLERANCE = 10, 0.02  # nats
 _FRONT_STEPS, _FRONT_TOLERANCE = 4, 0.3
 _EVERY_SIZE = 50  # the front skips no weight below this size, and a share of the excess above it
 _SKIPPED_SHARE = 1 / 4
+_HURRIED_SIZE = 600
 
 
 @dataclass
@@ -41,15 +44,22 @@ class Front(Operator):
         head, costs = _finished(self.problem, formula)
         models = [_model(head, costs, chosen=True)]
         while len(head.pool.terms) > 1:
-            hurried, size = seconds_left() <= 0, head.size
-            room = size // 2 if hurried else size - max(int((size - _EVERY_SIZE) * _SKIPPED_SHARE), 1)
-            smallest = int(head.pool.sizes.min()) + 2
-            head, _ = NewtonStep(head, costs).cut(max(room, smallest))
-            head = settled(head, costs, _FRONT_STEPS, _FRONT_TOLERANCE)
+            head = settled(_smaller(head, costs), costs, _FRONT_STEPS, _FRONT_TOLERANCE)
             model = _model(head, costs, chosen=False)
             if model.terms and model.size < models[-1].size:
                 models.append(model)
         return models[::-1]
+
+
+def _smaller(head: Head, costs: Costs) -> Head:
+    if seconds_left() <= 0 and head.size > _HURRIED_SIZE:
+        # Weighing each cut would take longer than the time limit allows, so only the largest weights stay.
+        sizes = np.abs(head.weights)
+        kept = sizes > np.quantile(sizes[sizes > 0], 1 - _SKIPPED_SHARE)
+        return Head.of(head.data, head.pool, head.weights * kept / 2, head.biases / 2)
+    skipped = max(int((head.size - _EVERY_SIZE) * _SKIPPED_SHARE), 1)
+    room = head.size // 2 if seconds_left() <= 0 else head.size - skipped
+    return NewtonStep(head, costs).cut(max(room, int(head.pool.sizes.min()) + 2))[0]
 
 
 def _finished(problem: Problem, formula: Formula) -> tuple[Head, Costs]:

@@ -20,7 +20,7 @@ class Problem:
     def __init__(self, data: TrainingData, space: FormulaSpace, room: int) -> None:
         self.data, self.space, self.room = data, space, room
         self.plain = PlainTerms(data)
-        self._costs = Costs.for_table(len(self.plain.features), float(data.weights.sum()))
+        self._costs = Costs.for_table(len(self.plain.features), space.n_scores, float(data.weights.sum()))
         self._prior_loss = Head.empty(data).loss
         self._latest: tuple[bytes, Head] | None = None
 

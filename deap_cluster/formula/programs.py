@@ -59,12 +59,12 @@ class ProgramSearch(Operator):
             return costs
 
         evaluation = TermEvaluation(test, lambda genes: toolbox.interpreter.outputs(genes[:, 0]), describe)
-        toolbox.register("evaluate", evaluation)
         drawn = toolbox.random_stack(_DRAWS * self.size)
         self._seed(drawn.genes[:, 0, -1], values, test, generator)
         drawn.scores[:] = evaluation.values(drawn.genes)
         distinct = np.unique(-drawn.scores[:, 0].round(4), return_index=True)[1]
-        lgp.evolve(drawn.take(np.resize(distinct, self.size)), toolbox, _GENERATIONS, cxpb=0.3, mutpb=1.0)
+        with evaluation.registered(toolbox):
+            lgp.evolve(drawn.take(np.resize(distinct, self.size)), toolbox, _GENERATIONS, cxpb=0.3, mutpb=1.0)
         programs = [toolbox.space.term(genes[0]) for genes in evaluation.shortlist(_SHORTLIST)]
         return [term for each in programs for term in fold(each, lambda leaf: inputs[leaf.column], _ROUNDING)]
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..evolution.budget import check_time
 from ..evolution.operators import Mutation
 from ..evolution.stack import Stack
 from ..evolution.toolbox import Toolbox
@@ -97,6 +98,7 @@ class Round(Mutation):
         ]
         offers = each_of(tasks, _SEARCH_SECONDS) if self._large else [task() for task in tasks]
         self.judged += sum(test.judged)
+        check_time()
         # The long tasks started first, but a simplification must win over the same term from a search.
         return take_up(test, offers[::-1], min(_ADDS_A_SCORE * len(head.biases), _MOST_ADDS))
 

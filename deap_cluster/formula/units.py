@@ -59,6 +59,6 @@ class UnitSearch(Operator):
             return reduce(partial(step, "mul"), factors) if factors else 1.0
 
         evaluation = TermEvaluation(test, toolbox.evaluation.first_nodes, describe)
-        toolbox.register("evaluate", evaluation)
-        punn.evolve(toolbox.random_stack(self.size), toolbox, _GENERATIONS)
+        with evaluation.registered(toolbox):
+            punn.evolve(toolbox.random_stack(self.size), toolbox, _GENERATIONS)
         return list(map(term_of, evaluation.shortlist(_SHORTLIST)))
