@@ -36,7 +36,7 @@ def main() -> None:
         import matplotlib.pyplot as plt
 
         figure, (left, right) = plt.subplots(
-            1, 2, figsize=(11, 3.6), width_ratios=(2, 3), layout="constrained"
+            1, 2, figsize=(12, 3.6), width_ratios=(1, 2), layout="constrained"
         )
         plot.front(classifier.front_, ax=left)
         plot.term_effects(classifier.model_, X_train, ax=right)

@@ -95,7 +95,7 @@ def term_effects(model: Model, X: Any, ax: Axes | None = None, *, max_terms: int
     values = checked_model(model).term_values(X)
     values -= values.mean(axis=0)
     spans = np.percentile(values, [5, 25, 50, 75, 95], axis=0).reshape(5, -1)
-    strengths = np.abs(values).mean(axis=0) * np.abs(model.weights).max(axis=0)
+    strengths = values.std(axis=0) * np.abs(model.weights).sum(axis=0)
     order = np.argsort(-strengths, kind="stable")[:max_terms]
     labels = [
         textwrap.fill(format_term(model, model.terms[term]), _LABEL_WIDTH, max_lines=3, placeholder=" …")
