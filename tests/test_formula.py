@@ -87,6 +87,14 @@ def test_the_cap_holds_for_a_formula_that_starts_larger(wine):
     assert 5 <= fitted(X, y, max_size=15, generations=0, initial_population=large.population_).size_ <= 15
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_no_model_of_a_separable_tables_front_is_worse_than_the_priors(seed):
+    generator = np.random.default_rng(seed)
+    X, y = generator.normal(size=(24, 5)), np.arange(24) % 6
+    front = FormulaClassifier(generations=14, random_state=0).fit(X, y, np.full(24, 1e6)).front_
+    assert max(log_loss(y, model.predict_proba(X)) for model in front) < np.log(6) + 1e-3
+
+
 def test_a_cap_below_the_biases_is_refused(wine):
     with pytest.raises(ValueError, match="max_size is 1, but the biases of 3 classes take 2"):
         fitted(*wine[:2], max_size=1)

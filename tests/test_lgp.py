@@ -105,7 +105,8 @@ def test_random_and_evolved_programs_have_their_twins_fitness(fitness, rows, cla
     for individual in toolbox.population(n=15) + tools.selBest(evolved, 8):
         expected = team_fitness(fitness, individual, toolbox)
         found = individual.fitness.values or toolbox.evaluate(individual)
-        assert found[0] == pytest.approx(expected, rel=1e-7, abs=1e-9)
+        # Means may lie as close as 1e-10 of their size, where float64 leaves their gap about six digits.
+        assert found[0] == pytest.approx(expected, rel=5e-6 if fitness == "cluster" else 1e-7, abs=1e-9)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -15,6 +15,7 @@ from .pool import Pool
 from .selection import shrinkage
 
 UNSETTLED = 1.0  # nats; after a step that gains more, another is worth its time
+_RESTART = 1e-4
 _LUCK = 1.25  # the gap between held-out and training loss, for each nat of shrinkage
 _SHARES = (1.0, 0.5, 0.2, 0.05, 0.01)  # of a step, tried in turn
 
@@ -101,7 +102,10 @@ class NewtonStep:
         start = np.where(target == 0, 0.0, self.start)
         # Far from the optimum the model misleads, so the remaining weights may do better to stay or shrink.
         heads = map(self._head_at, (target, (start + target) / 2, start / 2))
-        return min(heads, key=lambda head: head.loss), worth
+        best, priors = min(heads, key=lambda head: head.loss), Head.empty(self.head.data)
+        if best.loss > priors.loss:  # large weights that cancelled; Newton's method recovers best from near 0
+            best = Head(best.data, best.pool, best.weights * _RESTART, priors.biases)
+        return best, worth
 
 
 def settled(head: Head, costs: Costs, steps: int = 4, tolerance: float = UNSETTLED) -> Head:
