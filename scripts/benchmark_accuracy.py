@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from reproduction import Split, positive
+from reproduction import Split, positive, table_paths
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import recall_score
@@ -107,13 +107,10 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--fold-seed", type=int, default=0)
     parser.add_argument("--out", type=Path, help="write every fit's figures to this CSV file")
     options = parser.parse_args(arguments)
-    paths = [
-        path
-        for path in sorted(options.data_dir.rglob("*.csv"))
-        if datasets.LABEL in pd.read_csv(path, nrows=0)
-    ]
-    if not paths:
-        parser.error(f"{options.data_dir} holds no CSV file with a column {datasets.LABEL!r}")
+    try:
+        paths = table_paths(options.data_dir)
+    except ValueError as error:
+        parser.error(str(error))
     rows = np.random.default_rng(0).uniform(1, 2, (60, 3))
     with threadpool_limits(1):
         for method in options.methods:  # loads the kernels before anything is timed

@@ -61,10 +61,7 @@ def benchmark(options: argparse.Namespace) -> None:
         options.tables = datasets.TABLES
         tables = reproduction.load_tables(options)
     else:
-        paths = sorted(options.data_dir.rglob("*.csv"))
-        tables = {p.stem: datasets.read_csv(p) for p in paths if datasets.LABEL in pd.read_csv(p, nrows=0)}
-        if not tables:
-            raise ValueError(f"{options.data_dir} holds no CSV file with a column {datasets.LABEL!r}")
+        tables = {path.stem: datasets.read_csv(path) for path in reproduction.table_paths(options.data_dir)}
     reproduction.publish([report(reproduction.run_tasks(tasks(tables, options), options))], options)
 
 

@@ -97,6 +97,14 @@ def load_tables(options: argparse.Namespace) -> Tables:
     return tables
 
 
+def table_paths(folder: Path) -> list[Path]:
+    """Every CSV file under the folder that has a column of labels."""
+    paths = [path for path in sorted(folder.rglob("*.csv")) if datasets.LABEL in pd.read_csv(path, nrows=0)]
+    if not paths:
+        raise ValueError(f"{folder} holds no CSV file with a column {datasets.LABEL!r}")
+    return paths
+
+
 def run_tasks(tasks: Iterable[Task], options: argparse.Namespace) -> pd.DataFrame:
     """Every task's records, in the tasks' order. Each is stored as it finishes, and is not run again."""
     folder = options.out / "runs"

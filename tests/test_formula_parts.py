@@ -14,7 +14,6 @@ from deap_cluster.formula.individual import FormulaSpace, Progress, progress_of
 from deap_cluster.formula.pool import Pool
 from deap_cluster.formula.refit import NewtonStep
 from deap_cluster.formula.variants import with_round_thresholds
-from deap_cluster.model.columns import Column
 from deap_cluster.model.head import softmax_loss
 from deap_cluster.model.runner import Runner
 from deap_cluster.model.terms import Feature, step
@@ -95,7 +94,7 @@ def test_genes_hold_any_formula(seed):
         np.triu(np.random.default_rng(seed).normal(size=(3, len(terms)))),
         np.array([0.0, 1, -2]),
     )
-    space = FormulaSpace([], [Column(name) for name in "abc"], 3)
+    space = FormulaSpace([], 3, 3)
     genes, progress = np.ones(space.shape), Progress(5, True, 0.3, 2)
     space.write(genes, terms, weights, biases, progress)
     read = space.read(genes)

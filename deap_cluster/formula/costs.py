@@ -5,6 +5,7 @@ All amounts are in nats. docs/formula.md gives the objective.
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -55,11 +56,16 @@ class Costs:
         """The z-scores that terms must beat. The best of e^L useless terms reaches about sqrt(2 L)."""
         column_share, other_share = _STRICT_SHARES if self.strict else _LENIENT_SHARES
         beyond = np.maximum(lengths - self.column_length, 0.0)
+        return self._ease * np.sqrt(2 * (column_share**2 * self.column_length + other_share**2 * beyond))
+
+    @cached_property
+    def _ease(self) -> float:
+        if self.strict:
+            return 1.0
         gain = max(self.gain, 1.0)
         ease = (_TYPICAL_GAIN / gain) ** _GAIN_POWER
         ease *= min(_TYPICAL_GAIN_A_ROW * self.total_weight / gain, 1.0) ** _GAIN_A_ROW_POWER
-        ease = 1.0 if self.strict else min(max(ease, self.lowest_ease), 1.0)
-        return ease * np.sqrt(2 * (column_share**2 * self.column_length + other_share**2 * beyond))
+        return min(max(ease, self.lowest_ease), 1.0)
 
     def penalties(self, shapes: np.ndarray, spreads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The lasso and the knee of `selection.shrinkage` for each weight, shaped (scores, terms)."""

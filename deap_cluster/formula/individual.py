@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..evolution.individual import Individual, Space
-from ..model.columns import Column
 from ..model.primitives import BUILTINS, Primitive
 from ..model.terms import Feature, Step, Term, step, steps_of
 
@@ -35,12 +34,12 @@ class FormulaSpace(Space):
 
     shape = (MAX_SIZE + 2, 1 + len(Feature._fields))
 
-    def __init__(self, primitives: Sequence[Primitive], inputs: Sequence[Column], n_scores: int) -> None:
+    def __init__(self, primitives: Sequence[Primitive], n_columns: int, n_scores: int) -> None:
         own = [each for each in dict.fromkeys(primitives) if not each.is_builtin]
         self.primitives = (*BUILTINS.values(), *own)
-        self.inputs, self.n_scores = tuple(inputs), n_scores
+        self.n_columns, self.n_scores = n_columns, n_scores
         self.layout = {
-            "columns": len(inputs),
+            "columns": n_columns,
             "scores": n_scores,
             "own primitives": [each.name for each in own],
         }
@@ -89,7 +88,7 @@ class FormulaSpace(Space):
                 nodes[row] = value
             elif kind == _BIAS:
                 biases.append(value)
-            elif kind == _FEATURE and a < len(self.inputs):
+            elif kind == _FEATURE and a < self.n_columns:
                 nodes[row] = Feature(a, _FEATURE_KINDS[b], c, *genes[row, 4:].tolist())
             elif kind == _WEIGHT and b < self.n_scores:
                 weights.setdefault(nodes[a], np.zeros(self.n_scores))[b] = value

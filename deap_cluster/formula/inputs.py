@@ -12,10 +12,7 @@ MOST_COLUMNS = 64
 _MOST_TERMS = 12
 _LARGEST_TERM = 40  # nodes; a larger one is not built on
 _FAVOUR = 2.0  # log-odds for a column that the formula reads already
-_OWN_ZERO_SHARES = {
-    True: 0.15,
-    False: 0.6,
-}  # by whether costs are strict: a true interaction shows best centred
+_STRICT_OWN_ZEROS, _LENIENT_OWN_ZEROS = 0.15, 0.6  # shares; a true interaction shows best centred
 _FARTHEST_ZERO = 8  # deviations; a product about a farther one is nearly a sum
 _NEGATED_SHARE = 0.2
 _PILE = 0.1  # the share of rows at a term's end that shows a hinge
@@ -32,7 +29,8 @@ def draw_inputs(
     drawn = plain.pool.take(np.argsort(-generator.gumbel(_FAVOUR * favour))[:MOST_COLUMNS]).on(test.rows)
     built = [i for i, term in enumerate(own.terms) if _is_built(term) and own.sizes[i] < _LARGEST_TERM]
     reused = own.take(generator.permutation(np.array(built, np.int64))[:_MOST_TERMS])
-    return _placed(drawn.join(reused), _OWN_ZERO_SHARES[costs.strict], generator)
+    own_zero_share = _STRICT_OWN_ZEROS if costs.strict else _LENIENT_OWN_ZEROS
+    return _placed(drawn.join(reused), own_zero_share, generator)
 
 
 def _is_built(term: Term) -> bool:

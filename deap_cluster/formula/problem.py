@@ -21,7 +21,7 @@ class Problem:
         self.data, self.space, self.room = data, space, room
         self.plain = PlainTerms(data)
         self._costs = Costs.for_table(len(self.plain.features), space.n_scores, float(data.weights.sum()))
-        self._prior_loss = Head.empty(data).loss
+        self.priors = Head.empty(data)
         self._latest: tuple[bytes, Head] | None = None
 
     def head_of(self, genes: np.ndarray) -> Head:
@@ -38,7 +38,7 @@ class Problem:
     def costs_for(self, head: Head, progress: Progress) -> Costs:
         node_price = max(self._costs.node_price, progress.node_price)
         return replace(
-            self._costs, node_price=node_price, strict=not progress.lenient, gain=self._prior_loss - head.loss
+            self._costs, node_price=node_price, strict=not progress.lenient, gain=self.priors.loss - head.loss
         )
 
     def open(self, genes: np.ndarray) -> tuple[Head, Costs]:

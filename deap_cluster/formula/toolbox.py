@@ -13,7 +13,6 @@ from ..model.primitives import PrimitiveLike, as_primitives
 from ..model.training import TrainingData
 from ..settings import check_count
 from .front import Compilation, Front
-from .head import Head
 from .individual import MAX_SIZE, Formula, FormulaSpace, Progress
 from .problem import FormulaEvaluation, Problem
 from .programs import ProgramSearch
@@ -57,10 +56,10 @@ def make_toolbox(
     if settings["max_size"] < n_biases:
         raise ValueError(f"max_size is {max_size}, but the biases of {n_biases + 1} classes take {n_biases}")
     toolbox = Toolbox(data, random_state, settings)
-    space = FormulaSpace(settings["primitives"], data.columns, n_scores_for(len(data.classes)))
+    space = FormulaSpace(settings["primitives"], len(data.columns), n_scores_for(len(data.classes)))
     problem = Problem(data, space, settings["max_size"] - n_biases)
     priors = Formula(np.zeros(space.shape), space)
-    problem.store(priors.genes, Head.empty(data), Progress())
+    problem.store(priors.genes, problem.priors, Progress())
 
     toolbox.define_individuals(priors, partial(np.copyto, src=priors.genes))
     toolbox.round = Round(toolbox, problem)

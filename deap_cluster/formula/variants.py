@@ -119,6 +119,8 @@ def with_round_thresholds(terms: list[Term], cells: np.ndarray) -> list[Term]:
                 new = step("gt", middle, tested) if side else step("gt", tested, middle)
                 if new is not each and len(repr(middle)) <= len(repr(each.operands[1 - side])):
                     changes[each] = new
+        if not changes:
+            break
         changes = rebuilt(steps, changes)
         terms = [changes.get(term, term) for term in terms]
     return terms
