@@ -1,40 +1,57 @@
-"""Evolve classifiers small enough to read."""
+"""Evolve models small enough to read."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from . import datasets, formula, lgp, novelty, plot, punn
-    from .estimators.formula import FormulaClassifier
-    from .estimators.lgp import LGPClassifier
+    from .estimators.formula import FormulaClassifier, FormulaRegressor
+    from .estimators.lgp import LGPClassifier, LGPRegressor
     from .estimators.novelty import LGPNoveltyDetector
-    from .estimators.punn import PUNNClassifier
-    from .model.model import Model
-    from .model.storage import load
+    from .estimators.punn import PUNNClassifier, PUNNRegressor
+    from .evolution import HEPCD, evolve, evolve_islands
+    from .experiments import compare
+    from .fitted import Model, load, parse
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
+    "HEPCD",
     "FormulaClassifier",
+    "FormulaRegressor",
     "LGPClassifier",
     "LGPNoveltyDetector",
+    "LGPRegressor",
     "Model",
     "PUNNClassifier",
+    "PUNNRegressor",
+    "compare",
     "datasets",
+    "evolve",
+    "evolve_islands",
     "formula",
     "lgp",
     "load",
     "novelty",
+    "parse",
     "plot",
     "punn",
 ]
 
 _HOMES = {
     "FormulaClassifier": ".estimators.formula",
+    "FormulaRegressor": ".estimators.formula",
     "LGPClassifier": ".estimators.lgp",
+    "LGPRegressor": ".estimators.lgp",
     "LGPNoveltyDetector": ".estimators.novelty",
     "PUNNClassifier": ".estimators.punn",
-    "Model": ".model.model",
-    "load": ".model.storage",
+    "PUNNRegressor": ".estimators.punn",
+    "Model": ".fitted",
+    "load": ".fitted",
+    "parse": ".fitted",
+    "HEPCD": ".evolution",
+    "evolve": ".evolution",
+    "evolve_islands": ".evolution",
+    "compare": ".experiments",
 }
 
 

@@ -7,8 +7,8 @@ import pandas as pd
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 
-from deap_cluster.model.columns import Column
-from deap_cluster.model.model import Model
+from deap_cluster.data.schema import Column
+from deap_cluster.fitted import Model
 from deap_cluster.model.primitives import BUILTINS, as_primitive
 from deap_cluster.model.terms import Feature, step
 
@@ -19,7 +19,7 @@ COLUMNS = (
     Column("x1"),
     Column("s1"),
 )
-AGE, RED, X1 = Feature(0, fill=38.0), Feature(1, "equals", 2), Feature(3, fill=0.5)
+AGE, RED, X1 = Feature(0, fill=38.0), Feature(1, "in", (2,)), Feature(3, fill=0.5)
 LABELS = (["no", "yes", "None", "NA"], [0, 1, 7, -3], [0.5, 1.0, 2.5, 1e20], [False, True])
 AWKWARD = (
     *("lambda", "select", "E", "I", "pi", "exp", "log", "abs", "greater", "Clip", "math", "row", "source"),
@@ -81,10 +81,10 @@ category_cells = st.sampled_from(["red", "Red", "blue", "RED", " red", "unseen",
 def features(draw, scaling):
     column, kind = draw(
         st.sampled_from(
-            [(0, "number"), (3, "number"), (4, "number"), (1, "equals"), (0, "missing"), (1, "missing")]
+            [(0, "number"), (3, "number"), (4, "number"), (1, "in"), (0, "missing"), (1, "missing")]
         )
     )
-    feature = Feature(column, kind, draw(st.integers(0, 2)) if kind == "equals" else 0, draw(constants))
+    feature = Feature(column, kind, (draw(st.integers(0, 2)),) if kind == "in" else (), draw(constants))
     if scaling != "none":
         feature = feature._replace(offset=draw(constants), scale=draw(_random_numbers(0.1, 30)))
     return feature._replace(low=1.0, high=2.0) if scaling == "unit" else feature
@@ -152,7 +152,7 @@ def awkward_model():
     columns = [*map(Column, AWKWARD), Column("kind\t'", "category", AWKWARD)]
     terms = [step(["exp", "log", "abs"][i % 3], Feature(i)) for i in range(len(AWKWARD))]
     terms = [step("div", term, step("max", Feature(i), 0.5)) for i, term in enumerate(terms)]
-    terms += [Feature(len(AWKWARD), "equals", i) for i in range(len(AWKWARD))]
+    terms += [Feature(len(AWKWARD), "in", (i,)) for i in range(len(AWKWARD))]
     head = np.hstack([np.diag(generator.normal(size=len(AWKWARD)) / 9), 5 * np.eye(len(AWKWARD))])
     table = pd.DataFrame(generator.normal(size=(len(AWKWARD),) * 2), columns=AWKWARD)
     table["kind\t'"] = AWKWARD

@@ -8,7 +8,7 @@ import sys
 import deap_cluster
 
 PROGRAM = """
-from deap_cluster.model.training import TrainingData
+from deap_cluster.data.training import TrainingData
 print(len(TrainingData.of([[1.0], [1.0], [2.0]], [0, 0, 1]).condensed().labels))
 """
 

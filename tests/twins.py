@@ -21,6 +21,12 @@ OPERATIONS = {
     "gt": lambda a, b: 1.0 * (a > b),
     "softsign": lambda a: a / (1 + np.abs(a)),
     "pow": lambda a, b: np.minimum(np.maximum(a, 1e-9) ** b, np.exp(230)),
+    "sin": np.sin,
+    "cos": np.cos,
+    "square": np.square,
+    "le": lambda a, b: 1.0 * (a <= b),
+    "and": lambda a, b: 1.0 * ((a > 0) & (b > 0)),
+    "not": lambda a: 1.0 * (a <= 0),
 }
 
 
@@ -68,7 +74,10 @@ def team_fitness(name, individual, toolbox):
     data, inputs, first = toolbox.data, inputs_of(toolbox), int(len(individual.genes) == 1)
     outputs = [run_program(program, toolbox.space, inputs) for program in individual.genes]
     return np.mean(
-        [program_fitness(name, each, data.labels == k, data.weights) for k, each in enumerate(outputs, first)]
+        [
+            program_fitness(name, each, data.targets == k, data.weights)
+            for k, each in enumerate(outputs, first)
+        ]
     )
 
 
@@ -81,5 +90,5 @@ def network_scores(network, inputs):
 def network_loss(network, toolbox):
     """Equations 3 and 4."""
     scores, data = network_scores(network, inputs_of(toolbox)), toolbox.data
-    losses = logsumexp(scores - scores[np.arange(len(scores)), data.labels, None], axis=1)
+    losses = logsumexp(scores - scores[np.arange(len(scores)), data.targets, None], axis=1)
     return np.average(losses, weights=data.weights)

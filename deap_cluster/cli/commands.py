@@ -15,12 +15,12 @@ from tqdm import tqdm
 
 import deap_cluster
 
+from ..data.checks import range_notes, ranges_of
+from ..data.inputs import Training, model_rows, training_rows
+from ..data.sheets import read_sheet
+from ..data.writing import output_format, write_table
 from ..files import atomic_path
 from ..parallel import StopWhenCancelled, workers
-from ..tables.checks import range_notes, ranges_of
-from ..tables.inputs import Training, model_rows, training_rows
-from ..tables.sheets import read_sheet
-from ..tables.writing import output_format, write_table
 from . import report, scoring
 from .arguments import FORMATS
 from .search import make_estimator

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..tables.inputs import Training
-from ..tables.sheets import listing
+from ..data.inputs import Training
+from ..data.sheets import listing
 
 LISTED_COLUMNS = 30  # in a wider table, the number columns are only counted
 

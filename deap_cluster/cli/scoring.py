@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..tables.inputs import Training
+from ..data.inputs import Training
 
 CROSS_VALIDATE_BELOW = 5_000  # rows; from here on, one split has 1,000 test rows
 REFIT_BELOW = 100_000  # rows; from here on, a second fit would gain only a tenth more rows

@@ -4,12 +4,14 @@ import os
 import warnings
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
+from ..data.schema import Column
+from ..data.training import TrainingData
 from ..evolution.budget import limits
 from ..evolution.checkpoint import Checkpoint, read_checkpoint
 from ..evolution.fingerprint import describe_hooks, fingerprint
@@ -18,9 +20,7 @@ from ..evolution.loop import checked_hooks
 from ..evolution.run import Run
 from ..evolution.stack import Stack
 from ..evolution.toolbox import Toolbox
-from ..model.columns import Column
-from ..model.model import Model
-from ..model.training import TrainingData
+from ..fitted import Model
 from ..randomness import as_seed
 from ..settings import check_count
 
@@ -50,6 +50,8 @@ def _warn_of_left_out(columns: tuple[Column, ...]) -> None:
 class EvolvedEstimator(BaseEstimator, ABC):
     """A subclass supplies its toolbox, its call to an `evolve` function, and the model of a finished run."""
 
+    _task: ClassVar[str]
+
     population_size: int
     generations: int
     max_rows: int | None
@@ -61,6 +63,7 @@ class EvolvedEstimator(BaseEstimator, ABC):
     hooks: Any = None
     checkpoint: Any = None
     verbose: bool = False
+    weight_meaning: str = "auto"
 
     @abstractmethod
     def _make_toolbox(self, data: TrainingData, seed: int) -> Toolbox: ...
@@ -71,11 +74,11 @@ class EvolvedEstimator(BaseEstimator, ABC):
     @abstractmethod
     def _model_of(self, run: Run) -> Model: ...
 
-    @abstractmethod
     def _weigh(self, data: TrainingData) -> TrainingData:
         """The data that the search sees, given the distinct rows or a sample of them."""
+        return data
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, *, labelled: bool = True) -> Self:
+    def _fit(self, X: Any, y: Any, sample_weight: Any) -> Self:
         for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
             delattr(self, name)  # a failed fit must not leave the last one's model behind
         check_count("population_size", self.population_size, 2, 10**7)
@@ -84,7 +87,7 @@ class EvolvedEstimator(BaseEstimator, ABC):
         seed, witness = as_seed(self.random_state), _Witness()
         hooks = checked_hooks(self.hooks)
         with limits(self.max_time, self.n_jobs):
-            rows = TrainingData.of(X, y, sample_weight, labelled=labelled)
+            rows = TrainingData.of(X, y, sample_weight, task=self._task, weight_meaning=self.weight_meaning)
             _warn_of_left_out(rows.columns)
             toolbox = self._make_toolbox(self._weigh(rows.condensed(max_rows)), seed)
             population = self._first_population(toolbox)
@@ -158,6 +161,8 @@ class EvolvedEstimator(BaseEstimator, ABC):
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class EvolvedClassifier(ClassifierMixin, EvolvedEstimator):
+    _task = "classification"
+
     class_weight: Any = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -180,4 +185,17 @@ class EvolvedClassifier(ClassifierMixin, EvolvedEstimator):
         return self._fitted_model().predict_proba(X)
 
     def _weigh(self, data: TrainingData) -> TrainingData:
-        return data.with_class_weight(self.class_weight)
+        return data.with_class_weight(self.class_weight).by_importance()
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class EvolvedRegressor(RegressorMixin, EvolvedEstimator):
+    _task = "regression"
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Evolve a model of the numbers `y`. Ctrl-C leaves the best one so far in `model_`."""
+        return self._fit(X, y, sample_weight)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The number that the model gives each row."""
+        return self._fitted_model().predict(X)

@@ -4,16 +4,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from .. import formula
+from ..data.training import TrainingData
 from ..evolution import Run, Stack, Toolbox
+from ..fitted import Model
 from ..formula.algorithm import ROUNDS
 from ..formula.toolbox import PRIMITIVES, SEARCH_SIZE
-from ..model.head import n_scores_for
-from ..model.model import Model
+from ..model.losses import n_scores_for
 from ..model.primitives import PrimitiveLike
-from ..model.training import TrainingData
 from .base import EvolvedClassifier
 
 
@@ -47,7 +45,7 @@ class FormulaClassifier(EvolvedClassifier):
 
     def _weigh(self, data: TrainingData) -> TrainingData:
         """Class weights only move the biases, by Bayes' rule. In the search they would pass for evidence."""
-        shifts = np.log(super()._weigh(data).class_totals / data.class_totals)
+        shifts = data.with_class_weight(self.class_weight).class_shifts
         self._bias_shifts = (shifts - shifts[0])[-n_scores_for(len(shifts)) :]
         return data
 

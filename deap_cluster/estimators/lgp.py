@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .. import lgp
+from ..data.training import TrainingData
 from ..evolution import Run, Stack, Toolbox
+from ..fitted import Model
 from ..lgp.fitness import Fitness
 from ..lgp.rules import RULES
-from ..model.model import Model
 from ..model.primitives import ARITHMETIC, PrimitiveLike
-from ..model.training import TrainingData
 from ..settings import check_choice
 from .base import EvolvedClassifier
 

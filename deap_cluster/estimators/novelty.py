@@ -8,10 +8,10 @@ import numpy as np
 from sklearn.base import OutlierMixin
 
 from .. import lgp, novelty
+from ..data.training import TrainingData
 from ..evolution import Run, Stack, Toolbox
-from ..model.model import Model
+from ..fitted import Model
 from ..model.primitives import PrimitiveLike
-from ..model.training import TrainingData
 from ..settings import check_number
 from .base import EvolvedEstimator
 
@@ -30,6 +30,8 @@ class LGPNoveltyDetector(OutlierMixin, EvolvedEstimator):
     attributes are those of every estimator here: see docs/estimators.md.
     """
 
+    _task = "novelty"
+
     contamination: float = 0.05
     max_programs: int = 64
     primitives: Iterable[PrimitiveLike] = novelty.PRIMITIVES
@@ -40,7 +42,7 @@ class LGPNoveltyDetector(OutlierMixin, EvolvedEstimator):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn the normal rows in X, which may hold text and missing cells. `y` is ignored."""
-        return self._fit(X, None, sample_weight, labelled=False)
+        return self._fit(X, None, sample_weight)
 
     @property
     def offset_(self) -> float:
@@ -57,9 +59,6 @@ class LGPNoveltyDetector(OutlierMixin, EvolvedEstimator):
     def score_samples(self, X: Any) -> np.ndarray:
         """The logarithm of each row's membership: 0 at best, and lower the more novel the row is."""
         return self.decision_function(X) + self.offset_
-
-    def _weigh(self, data: TrainingData) -> TrainingData:
-        return data
 
     def _make_toolbox(self, data: TrainingData, seed: int) -> Toolbox:
         check_number("contamination", self.contamination, 0, 0.5)

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from .. import punn
+from ..data.training import TrainingData
 from ..evolution import Run, Stack, Toolbox
-from ..model.model import Model
-from ..model.training import TrainingData
+from ..fitted import Model
 from .base import EvolvedClassifier
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from deap import base
 
-from ..model.training import TrainingData
+from ..data.training import TrainingData
 from ..randomness import Randomness
 from ..settings import check_count
 from .dispatch import batch_map, unwrap

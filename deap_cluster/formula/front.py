@@ -6,7 +6,7 @@ import numpy as np
 
 from ..evolution.budget import seconds_left
 from ..evolution.operators import Operator
-from ..model.model import Model
+from ..fitted import Model
 from .costs import Costs
 from .head import Head
 from .individual import Formula

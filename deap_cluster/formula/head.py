@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ..model.head import n_scores_for, softmax_loss, targets_of
-from ..model.model import Model
+from ..data.training import TrainingData
+from ..fitted import Model
+from ..model.losses import LogLoss, n_scores_for
 from ..model.terms import features_of
-from ..model.training import TrainingData
 from .blocks import sum_over_rows
 from .pool import Pool
 
@@ -22,8 +22,8 @@ class Head:
 
     def __init__(self, data: TrainingData, pool: Pool, weights: np.ndarray, biases: np.ndarray) -> None:
         self.data, self.pool, self.weights, self.biases = data, pool, np.ascontiguousarray(weights), biases
-        shape = len(biases), len(data.labels)
-        self.probabilities, self.lines = np.empty(shape, np.float32), np.empty((3, *shape), np.float32)
+        shape = len(biases), len(data.targets)
+        self.scores, self.lines = np.empty(shape, np.float32), np.empty((3, *shape), np.float32)
         self.loss: float = sum_over_rows(self._measure, shape[1], 5e-9 * shape[0])[0]
         noise = self.lines[2]
         # Rows that the head is sure of get some noise too, or any term that meets only them would pay.
@@ -32,13 +32,14 @@ class Head:
         self.noise_totals = noise.sum(axis=1, dtype=np.float64)
 
     def _measure(self, rows: slice) -> tuple[float]:
-        labels, weights = self.data.labels[rows], self.data.weights[rows]
+        labels, weights = self.data.targets[rows], self.data.weights[rows]
         scores = self.weights.astype(np.float32) @ self.pool.values[:, rows] + self.biases[:, None]
-        probabilities, losses = softmax_loss(scores, labels)
-        errors = targets_of(labels, len(scores)) - probabilities
+        loss = LogLoss(len(self.data.classes))
+        probabilities, losses = loss.predictions(scores), loss.values(scores, labels)
+        self.scores[:, rows] = scores
+        errors = loss.indicators(labels) - probabilities
         curvatures = probabilities * (1 - probabilities) * weights
         residuals = errors * weights
-        self.probabilities[:, rows] = probabilities
         # The model's variance and the observed one, evenly: either alone is easier for a search to exploit.
         self.lines[:, :, rows] = residuals, curvatures, (curvatures + errors * residuals) / 2
         return (float(losses @ weights),)

@@ -17,7 +17,7 @@ from ..model.terms import Feature, Step, Term, step, steps_of
 
 MAX_SIZE = 3000
 _UNUSED, _CONSTANT, _FEATURE, _WEIGHT, _BIAS, _FIRST_PRIMITIVE = range(6)
-_FEATURE_KINDS: Any = ("number", "equals", "missing")
+_FEATURE_KINDS: Any = ("number", "in", "missing")
 
 
 class Progress(NamedTuple):
@@ -60,7 +60,15 @@ class FormulaSpace(Space):
             if term not in places:
                 places[term] = len(rows)
                 if isinstance(term, Feature):
-                    rows.append((_FEATURE, term.column, _FEATURE_KINDS.index(term.kind), *term[2:]))
+                    rows.append(
+                        (
+                            _FEATURE,
+                            term.column,
+                            _FEATURE_KINDS.index(term.kind),
+                            sum(term.categories),
+                            *term[3:],
+                        )
+                    )
                 elif not isinstance(term, Step):
                     rows.append((_CONSTANT, 0, 0, 0, term))
             return places[term]
@@ -89,7 +97,7 @@ class FormulaSpace(Space):
             elif kind == _BIAS:
                 biases.append(value)
             elif kind == _FEATURE and a < self.n_columns:
-                nodes[row] = Feature(a, _FEATURE_KINDS[b], c, *genes[row, 4:].tolist())
+                nodes[row] = Feature(a, _FEATURE_KINDS[b], (c,) * (b == 1), *genes[row, 4:].tolist())
             elif kind == _WEIGHT and b < self.n_scores:
                 weights.setdefault(nodes[a], np.zeros(self.n_scores))[b] = value
             elif 0 <= kind - _FIRST_PRIMITIVE < len(self.primitives):

@@ -3,10 +3,11 @@
 import numpy as np
 from scipy.special import chdtrc
 
-from ..model.features import moments_of, plain_features, quantiles_of, standardised_features
+from ..data.statistics import moments_of, quantiles_of
+from ..data.training import TrainingData
+from ..model.features import plain_features, standardised_features
 from ..model.runner import Runner
 from ..model.terms import Feature, Term, features_of, step
-from ..model.training import TrainingData
 from .folding import Affine, rounded
 from .head import Head
 from .pool import Pool, standardise

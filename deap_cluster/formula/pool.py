@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..data.training import TrainingData
 from ..jit import doubles_at, kernel, reordered
 from ..model.runner import Runner
 from ..model.terms import Term
-from ..model.training import TrainingData
 from .shapes import shapes_of
 
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..data.training import TrainingData
 from ..evolution.operators import Evaluation
-from ..model.training import TrainingData
 from .costs import Costs
 from .head import Head
 from .individual import FormulaSpace, Progress, progress_of

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..evolution.budget import seconds_left
-from ..model.head import hessian_of
+from ..model.losses import LogLoss
 from . import selection
 from .blocks import sum_over_rows
 from .costs import RIDGE, Costs
@@ -41,7 +41,7 @@ class NewtonStep:
         self.start = np.concatenate([head.biases, weights[owners, terms]])
         seconds_a_row = 2e-11 * len(self.start) * (len(self.start) + 100)
         self.hessian, slopes, noise_sums = sum_over_rows(
-            self.derivatives, len(head.data.labels), seconds_a_row
+            self.derivatives, len(head.data.targets), seconds_a_row
         )
         lassos, knees = costs.penalties(pool.shapes, head.spreads(noise_sums))
         self.ridges = np.full(len(self.start), 1e-6)
@@ -68,7 +68,9 @@ class NewtonStep:
         design = np.ones((len(owners), len(weights)), np.float32)
         np.take(values, self.terms, axis=0, out=design[n_scores:], mode="clip")
         slopes = (design @ head.lines[0, :, rows].T)[np.arange(len(owners)), owners]
-        hessian = hessian_of(design, owners, head.probabilities[:, rows], weights)
+        hessian = LogLoss(len(head.data.classes)).hessian(
+            design, owners, head.scores[:, rows], head.data.targets[rows], weights
+        )
         return hessian.astype(np.float64), slopes, head.noise_sums(values, rows)
 
     def _penalty(self, parameters: np.ndarray) -> float:

@@ -41,7 +41,7 @@ class Round(Mutation):
     def __init__(self, toolbox: Toolbox, problem: Problem) -> None:
         self.toolbox, self.problem = toolbox, problem
         self.judged = 0
-        self._large = len(problem.data.labels) >= _MANY_ROWS
+        self._large = len(problem.data.targets) >= _MANY_ROWS
         self._may_compare = BUILTINS["gt"] in toolbox.settings["primitives"]
 
     def on_stack(self, stack: Stack, rows: np.ndarray) -> None:

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dtrtri
 
+from ..data.training import TrainingData
 from ..jit import kernel
-from ..model.training import TrainingData
 from .blocks import sum_over_rows
 from .costs import KNEE_Z, RIDGE, Costs
 from .head import Head
@@ -55,7 +55,7 @@ class ScoreTest:
         That bounds the time of a search. Under lenient costs it also makes successive searches find
         different terms, and together these overfit less than each round's very best.
         """
-        head, n_rows = self.head, len(self.head.data.labels)
+        head, n_rows = self.head, len(self.head.data.targets)
         wanted = min(_MOST_ROWS, n_rows if self.costs.strict else max(n_rows // 2, _FEWEST_ROWS))
         if n_rows <= wanted:
             return self
@@ -91,7 +91,7 @@ class ScoreTest:
     @property
     def one_output_data(self) -> TrainingData:
         """The rows, for a toolbox whose individuals have one output. `TermEvaluation` ignores the labels."""
-        return replace(self.head.data, labels=np.minimum(self.head.data.labels, 1), classes=np.arange(2))
+        return replace(self.head.data, targets=np.minimum(self.head.data.targets, 1), classes=np.arange(2))
 
     def gains_of_outputs(self, outputs: np.ndarray, length: float) -> np.ndarray:
         """For a search of your own: the gains of raw outputs shaped (terms, rows), before any price."""

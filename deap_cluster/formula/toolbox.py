@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from deap import tools
 
+from ..data.training import TrainingData
 from ..evolution.toolbox import Toolbox
-from ..model.head import n_scores_for
+from ..model.losses import n_scores_for
 from ..model.primitives import PrimitiveLike, as_primitives
-from ..model.training import TrainingData
 from ..settings import check_count
 from .front import Compilation, Front
 from .individual import MAX_SIZE, Formula, FormulaSpace, Progress

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from ..data.training import TrainingData
 from ..evolution.budget import check_time
 from ..evolution.operators import Evaluation, finite
 from ..evolution.stack import Stack
-from ..model.head import n_scores_for, targets_of
-from ..model.training import TrainingData
+from ..model.losses import LogLoss, n_scores_for
 from . import measures
 from .interpreter import Interpreter
 from .program import as_programs
@@ -45,7 +45,7 @@ class ProgramEvaluation(Evaluation):
         self.with_size = with_size
         self.n_programs = n_scores_for(len(data.classes))
         if not isinstance(fitness, str):
-            self._targets = targets_of(data.labels, self.n_programs).astype(np.int64)
+            self._targets = LogLoss(len(data.classes)).indicators(data.targets).astype(np.int64)
             self._targets.flags.writeable = False
 
     def parts(self, genes: np.ndarray) -> np.ndarray:

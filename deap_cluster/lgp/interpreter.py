@@ -6,8 +6,8 @@ import numpy as np
 
 from ..evolution.budget import in_chunks
 from ..jit import aligned_start_of, exact, kernel, start_of
-from ..model.features import Table
 from ..model.machine import BLOCK, N_WORDS, execute
+from ..model.table import Table
 from . import measures
 from .measures import CLUSTER, ERROR, GAUSSIAN, HITS, MEAN, N_SUMS, OUTPUTS, SQUARE, SQUARES, WEIGHT
 from .program import ProgramSpace, find_live

@@ -4,13 +4,14 @@ import math
 
 import numpy as np
 
+from ..data.statistics import moments_of
+from ..data.training import TrainingData
 from ..evolution.operators import Operator
-from ..model.features import moments_of
-from ..model.head import fit_head, rows_for_head, targets_of
-from ..model.model import Model
+from ..fitted import Model
+from ..model.losses import LogLoss
+from ..model.newton import fit_head, rows_for_head
 from ..model.runner import Runner
 from ..model.terms import Term, step
-from ..model.training import TrainingData
 from ..settings import check_choice
 from .measures import ROUNDING, TINY, membership_width
 from .program import Program
@@ -30,7 +31,10 @@ class Compilation(Operator):
     def __call__(self, individual: Program, rule: str = "paper") -> Model:
         check_choice("rule", rule, RULES)
         data, terms = self.data, individual.terms()
-        outputs, inside = Runner(terms).values(data.cells), targets_of(data.labels, len(terms))
+        outputs, inside = (
+            Runner(terms).values(data.cells),
+            LogLoss(len(data.classes)).indicators(data.targets),
+        )
         readings = [
             self._read(*each, fitted=rule == "head") for each in zip(terms, outputs, inside, strict=True)
         ]
@@ -41,7 +45,7 @@ class Compilation(Operator):
         else:
             weights = np.diag([weight for _, weight, _ in readings])
             biases = np.array([bias for _, _, bias in readings])
-        return Model(data.columns, data.classes, terms, weights, biases)
+        return Model.trained(data, terms, weights, biases)
 
     def _read(
         self, term: Term, outputs: np.ndarray, inside: np.ndarray, fitted: bool

@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 from deap import tools
 
+from ..data.training import TrainingData
 from ..evolution.individual import MaxFitness, SizeFitness
 from ..evolution.operators import Tournament
 from ..evolution.toolbox import Toolbox
-from ..model.features import Table, standardised_features
-from ..model.head import n_scores_for
+from ..model.features import standardised_features
+from ..model.losses import n_scores_for
 from ..model.primitives import ARITHMETIC, PrimitiveLike, as_primitives
+from ..model.table import Table
 from ..model.terms import Term
-from ..model.training import TrainingData
 from ..settings import check_choice, check_count
 from .fitness import FITNESSES, BatchFitness, Fitness, ProgramEvaluation
 from .interpreter import Interpreter

@@ -21,9 +21,9 @@ OPCODE, TARGET, SOURCE, FACTOR, NUMBER, N_WORDS = 0, 1, 2, 5, 6, 8
 CONSTANT = -1  # opcode: fill the destination with NUMBER
 AFFINE = -2  # opcode: a * FACTOR + NUMBER, which adds, subtracts or multiplies a constant in one pass
 
-(_add, _sub, _mul, _div, _min, _max, _abs, _exp, _log, _sqrt, _tanh, _if, _gt, _softsign, _pow) = (
-    exact(primitive.function) for primitive in BUILTINS.values()
-)
+_compiled = [exact(primitive.function) for primitive in BUILTINS.values()]
+_add, _sub, _mul, _div, _min, _max, _abs, _exp, _log, _sqrt, _tanh, _if, _gt, _softsign, _pow = _compiled[:15]
+_sin, _cos, _square, _le, _and, _not = _compiled[15:]
 
 
 def _generate_call(_context: Any, address: Any, out: Any, a: Any, b: Any, c: Any, rows: Any) -> Any:
@@ -107,5 +107,18 @@ def execute(code: int, length: int, scratch: int, inputs: int, output: int, rows
             _unary(_softsign, out, a, rows)
         elif opcode == 14:
             _binary(_pow, out, a, b, rows)
+        elif opcode == 15:
+            _unary(_sin, out, a, rows)
+        elif opcode == 16:
+            _unary(_cos, out, a, rows)
+        elif opcode == 17:
+            for i in range(rows):
+                out[i] = limit(_square(a[i]))
+        elif opcode == 18:
+            _binary(_le, out, a, b, rows)
+        elif opcode == 19:
+            _binary(_and, out, a, b, rows)
+        elif opcode == 20:
+            _unary(_not, out, a, rows)
         else:
             _call_loop(opcode, at_out, at_a, at_b, address_of(words[SOURCE + 2], scratch, inputs), rows)

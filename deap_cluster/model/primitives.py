@@ -17,10 +17,10 @@ import numba
 import numpy as np
 from numba import types
 
+from ..data.schema import LIMIT
 from ..jit import catching, doubles_at, exact
 from .powers import InfinitePowers
 
-LIMIT = 1e100  # the product of two limited values is still finite
 MAX_ARITY = 3
 
 
@@ -84,6 +84,30 @@ def power(a: float, b: float) -> float:
     return math.exp(min(b * math.log(max(a, 1e-9)), 230.0))
 
 
+def sin(a: float) -> float:
+    return math.sin(a)
+
+
+def cos(a: float) -> float:
+    return math.cos(a)
+
+
+def square(a: float) -> float:
+    return a * a
+
+
+def at_most(a: float, b: float) -> float:
+    return 1.0 if a <= b else 0.0
+
+
+def both(a: float, b: float) -> float:
+    return 1.0 if a > 0.0 and b > 0.0 else 0.0
+
+
+def opposite(a: float) -> float:
+    return 0.0 if a > 0.0 else 1.0
+
+
 @dataclass(frozen=True)
 class Primitive:
     """A named function of one to three floats. `symbol` is set for those that print between operands."""
@@ -137,6 +161,12 @@ BUILTINS = {
         Primitive("gt", greater, 2, ">"),
         Primitive("softsign", softsign, 1),
         Primitive("pow", power, 2, "^"),
+        Primitive("sin", sin, 1),
+        Primitive("cos", cos, 1),
+        Primitive("square", square, 1),
+        Primitive("le", at_most, 2, "<="),
+        Primitive("and", both, 2, "and"),
+        Primitive("not", opposite, 1),
     )
 }
 _OPCODES = {name: position for position, name in enumerate(BUILTINS)}

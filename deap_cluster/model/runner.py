@@ -9,7 +9,7 @@ from .machine import BLOCK, CONSTANT, N_WORDS, NUMBER, SLOT_BYTES, address_of, e
 from .primitives import limit
 from .terms import Feature, Step, Term, features_of, steps_of, uses_of
 
-_KINDS = {"number": 0, "equals": 1, "missing": 2}
+_KINDS = {"number": 0, "in": 1, "missing": 2, "rank": 3}
 _NO_HEAD = np.zeros((0, 0))
 
 
@@ -23,9 +23,20 @@ class Runner:
     def __init__(self, terms: Sequence[Term], columns: Sequence[int] | None = None) -> None:
         features = features_of(terms)
         position = {column: place for place, column in enumerate(columns or ())}
+        # The sets lie end to end. Each has a flag for every code up to its highest, and then a 0.
+        lengths = [f.categories[-1] + 2 if f.categories else 1 for f in features]
+        starts = np.cumsum([0, *lengths]).tolist()
+        self._sets = np.zeros(starts[-1], np.uint8)
+        self._sets[
+            [start + code for f, start in zip(features, starts, strict=False) for code in f.categories]
+        ] = 1
         self._features = np.array(
-            [(position.get(f.column, f.column), _KINDS[f.kind], *f[2:]) for f in features], np.float64
-        ).reshape(-1, len(Feature._fields))
+            [
+                (position.get(f.column, f.column), _KINDS[f.kind], start, *f[3:], length - 1)
+                for f, start, length in zip(features, starts, lengths, strict=False)
+            ],
+            np.float64,
+        ).reshape(-1, len(Feature._fields) + 1)
 
         places: dict[Term, int] = {feature: ~(number * SLOT_BYTES) for number, feature in enumerate(features)}
         remaining = uses_of(terms)
@@ -70,14 +81,16 @@ class Runner:
         # By address and strides, so that one compiled copy serves every memory layout.
         cells = np.require(cells, np.float64, "A")
         source = (cells.ctypes.data, len(cells), *cells.strides)
-        _run(*source, self._features, self._code, self._slots, self._terms, head, out)
+        _run(*source, self._features, self._sets, self._code, self._slots, self._terms, head, out)
         return out
 
 
 @exact
-def _encode(feature: np.ndarray, cells: int, row_bytes: int, at_out: int, rows: int) -> None:
-    kind, category, fill, offset = feature[1], feature[2], feature[3], feature[4]
-    scale, low, high = feature[5], feature[6], feature[7]
+def _encode(
+    feature: np.ndarray, sets: np.ndarray, cells: int, row_bytes: int, at_out: int, rows: int
+) -> None:
+    kind, first, fill, offset = feature[1], int(feature[2]), feature[3], feature[4]
+    scale, low, high, last = feature[5], feature[6], feature[7], feature[8]
     out = doubles_at(at_out)
     for i in range(rows):
         out[i] = doubles_at(cells + i * row_bytes)[0]
@@ -86,9 +99,11 @@ def _encode(feature: np.ndarray, cells: int, row_bytes: int, at_out: int, rows: 
         if kind == 0:
             base = limit(cell) if cell == cell else fill
         elif kind == 1:
-            base = 1.0 if cell == category else 0.0
-        else:
+            base = float(sets[first + int(cell if 0 <= cell < last else last)])
+        elif kind == 2:
             base = 0.0 if cell == cell else 1.0
+        else:
+            base = cell if cell >= 0 else fill
         out[i] = min(max((base - offset) / scale, low), high)
 
 
@@ -99,6 +114,7 @@ def _run(
     row_bytes: int,
     column_bytes: int,
     features: np.ndarray,
+    sets: np.ndarray,
     code: np.ndarray,
     slots: int,
     terms: np.ndarray,
@@ -112,7 +128,7 @@ def _run(
         rows = min(BLOCK, n_rows - start)
         for f in range(len(features)):
             first = cells + start * row_bytes + int(features[f, 0]) * column_bytes
-            _encode(features[f], first, row_bytes, inputs + f * SLOT_BYTES, rows)
+            _encode(features[f], sets, first, row_bytes, inputs + f * SLOT_BYTES, rows)
         execute(start_of(code), len(code), scratch, inputs, np.int64(0), rows)
         for k in range(len(out)):
             result = doubles_at(start_of(out) + k * out.strides[0] + start * 8)

@@ -7,13 +7,13 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from types import UnionType
-from typing import Any, Literal, NamedTuple, Union, get_args, get_origin, get_type_hints
+from typing import Any, Literal, NamedTuple, TypeVar, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 
+from ..data.schema import Column
 from ..files import atomic_path
-from .columns import Column
-from .model import Model
+from .predictor import Predictor
 from .primitives import BUILTINS, LIMIT, Primitive, PrimitiveLike, as_primitive
 from .terms import Feature, Term, features_of, step
 
@@ -26,6 +26,20 @@ _INTEGER_TYPES = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 3
 _LABEL_TYPES = ["object", "str", "bool", "float16", "float32", "float64", *_INTEGER_TYPES]
 
 
+_Model = TypeVar("_Model", bound=Predictor)
+
+
+class _Feature(NamedTuple):
+    column: int
+    kind: Literal["number", "equals", "missing"] = "number"
+    category: int = 0
+    fill: float = 0.0
+    offset: float = 0.0
+    scale: float = 1.0
+    low: float = -LIMIT
+    high: float = LIMIT
+
+
 class _Step(NamedTuple):
     primitive: str
     operands: tuple[str | float, ...]
@@ -35,7 +49,7 @@ class _Contents(NamedTuple):
     columns: tuple[Column, ...]
     classes: tuple[str | bool | int | float, ...]
     class_type: str
-    features: tuple[Feature, ...]
+    features: tuple[_Feature, ...]
     steps: tuple[_Step, ...]
     terms: tuple[str, ...]
     weights: tuple[tuple[float, ...], ...]
@@ -43,7 +57,7 @@ class _Contents(NamedTuple):
     info: dict[str, float | Literal["nan", "inf", "-inf"]]
 
 
-def save(model: Model, path: str | os.PathLike[str]) -> None:
+def save(model: Predictor, path: str | os.PathLike[str]) -> None:
     """Write `model` to `path`, which is replaced only by a complete file that `load` accepts."""
     features = features_of(model.terms)
     names: dict[Term, str] = {feature: f"f{number}" for number, feature in enumerate(features)}
@@ -52,7 +66,15 @@ def save(model: Model, path: str | os.PathLike[str]) -> None:
         "columns": [column._asdict() for column in model.columns],
         "classes": model.classes.tolist(),
         "class_type": "str" if model.classes.dtype.kind == "U" else model.classes.dtype.name,
-        "features": [feature._asdict() for feature in features],
+        "features": [
+            _Feature(
+                f.column,
+                f.kind.replace("in", "equals") if f.kind == "in" else f.kind,
+                sum(f.categories),
+                *f[3:],
+            )._asdict()
+            for f in features
+        ],
         "steps": [
             {"primitive": each.primitive.name, "operands": [names.get(o, o) for o in each.operands]}
             for each in model.steps
@@ -66,20 +88,20 @@ def save(model: Model, path: str | os.PathLike[str]) -> None:
         contents = json.loads(json.dumps(contents, allow_nan=False, default=_plain))
         document = {"format": FORMAT, "version": VERSION, **contents, "checksum": _checksum(contents)}
         data = _layout(document).encode(errors="backslashreplace")
-        _build(_parse(data), {each.primitive.name: each.primitive for each in model.steps})
+        _build(Predictor, _parse(data), {each.primitive.name: each.primitive for each in model.steps})
     except ValueError as error:
         raise ValueError(f"cannot save the model to {path}: {error}") from None
     with atomic_path(path) as temporary:
         temporary.write_bytes(data)
 
 
-def load(path: str | os.PathLike[str], primitives: Iterable[PrimitiveLike] = ()) -> Model:
-    """Read a model that `Model.save` wrote. `primitives` supplies your own functions, matched by name."""
+def read(kind: type[_Model], path: str | os.PathLike[str], primitives: Iterable[PrimitiveLike]) -> _Model:
+    """The model in a file that `save` wrote."""
     supplied = {primitive.name: primitive for primitive in map(as_primitive, primitives)}
     with Path(path).open("rb") as file:
         data = file.read(MAX_BYTES + 1)
     try:
-        return _build(_parse(data), BUILTINS | supplied)
+        return _build(kind, _parse(data), BUILTINS | supplied)
     except ValueError as error:
         raise ValueError(f"cannot load {path}: {error}") from None
 
@@ -168,7 +190,7 @@ def _typed(value: Any, kind: Any, place: str) -> Any:
     raise ValueError(f"{place} cannot be {shown}")
 
 
-def _check_feature(feature: Feature, columns: tuple[Column, ...], name: str) -> None:
+def _check_feature(feature: _Feature, columns: tuple[Column, ...], name: str) -> None:
     _require(0 <= feature.column < len(columns), f"feature {name} reads a column that does not exist")
     column = columns[feature.column]
     fits = {
@@ -199,7 +221,7 @@ def _labels(contents: _Contents) -> np.ndarray:
     return classes
 
 
-def _build(contents: _Contents, primitives: dict[str, Primitive]) -> Model:
+def _build(kind: type[_Model], contents: _Contents, primitives: dict[str, Primitive]) -> _Model:
     classes = _labels(contents)
     scores = 1 if len(classes) == 2 else len(classes)
     rows_fit = all(len(row) == len(contents.terms) for row in contents.weights)
@@ -231,7 +253,10 @@ def _build(contents: _Contents, primitives: dict[str, Primitive]) -> Model:
 
     for number, feature in enumerate(contents.features):
         _check_feature(feature, contents.columns, f"f{number}")
-        known[f"f{number}"] = feature
+        is_set = feature.kind == "equals"
+        known[f"f{number}"] = Feature(
+            feature.column, "in" if is_set else feature.kind, (feature.category,) * is_set, *feature[3:]
+        )
     for number, (name, operands) in enumerate(contents.steps):
         arity = primitives[name].arity
         _require(
@@ -240,4 +265,4 @@ def _build(contents: _Contents, primitives: dict[str, Primitive]) -> Model:
         known[f"s{number}"] = step(primitives[name], *map(resolve, operands))
     terms = [resolve(term) for term in contents.terms]
     info = {name: float(value) for name, value in contents.info.items()}
-    return Model(contents.columns, classes, terms, contents.weights, contents.biases, info)
+    return kind(contents.columns, classes, terms, contents.weights, contents.biases, info)

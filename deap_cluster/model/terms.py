@@ -16,19 +16,29 @@ from .primitives import LIMIT, Primitive, PrimitiveLike, as_primitive
 class Feature(NamedTuple):
     """A number made from one raw column.
 
-    The base value is the cell (`fill` if it is missing) limited to ±LIMIT for kind "number", 1 or 0 for
-    whether the cell is the column's category number `category` for "equals", and 1 or 0 for whether it is
-    missing for "missing". The feature is (base - offset) / scale, limited to [low, high].
+    The feature is (base - offset) / scale, limited to [low, high]. Its base depends on its kind:
+
+    number: the cell limited to ±LIMIT, or `fill` if it is missing.
+    in: 1 if the cell is one of `categories`, which are rising positions among the column's, and else 0.
+    missing: 1 if the cell is missing, and else 0.
+    rank: the cell's position among the column's ordered categories, or `fill` if it is missing or unseen.
     """
 
     column: int
-    kind: Literal["number", "equals", "missing"] = "number"
-    category: int = 0
+    kind: Literal["number", "in", "missing", "rank"] = "number"
+    categories: tuple[int, ...] = ()
     fill: float = 0.0
     offset: float = 0.0
     scale: float = 1.0
     low: float = -LIMIT
     high: float = LIMIT
+
+    def scaled(self, base: float) -> float:
+        return min(max((base - self.offset) / self.scale, self.low), self.high)
+
+    @property
+    def is_indicator(self) -> bool:
+        return self.kind in ("in", "missing")
 
     @property
     def is_scaled(self) -> bool:
@@ -111,5 +121,8 @@ def features_of(terms: Sequence[Term]) -> list[Feature]:
 
 
 def size_of(terms: Sequence[Term]) -> int:
-    """Operations, constants and feature references, with a shared step counted once."""
-    return sum(1 if isinstance(term, Step) else count for term, count in uses_of(terms).items())
+    """Operations, constants and feature references. A shared step counts once, and a set each member."""
+    return sum(
+        1 if isinstance(term, Step) else count * ((isinstance(term, Feature) and len(term.categories)) or 1)
+        for term, count in uses_of(terms).items()
+    )

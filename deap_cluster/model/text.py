@@ -6,23 +6,29 @@ import math
 import re
 from collections import Counter
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .names import Names
+from .predictor import Predictor
 from .primitives import LIMIT, Primitive
 from .terms import Feature, Step, Term, features_of, steps_of, uses_of
-
-if TYPE_CHECKING:
-    from .model import Model
 
 DIGITS = 4
 SHORT_DIGITS = 7  # a constant that needs no more than these prints exactly
 MAX_NESTING = 6  # a reader cannot match more brackets, so a deeper part gets a name
 
 COMPARISON, SUM, QUOTIENT, PRODUCT, POWER, ATOM = range(6)
-_BINDING = {"gt": COMPARISON, "add": SUM, "sub": SUM, "div": QUOTIENT, "mul": PRODUCT, "pow": POWER}
+_BINDING = {
+    "gt": COMPARISON,
+    "le": COMPARISON,
+    "add": SUM,
+    "sub": SUM,
+    "div": QUOTIENT,
+    "mul": PRODUCT,
+    "pow": POWER,
+}
 _SELF_EXPLAINING = ("add", "sub", "mul", "min", "max", "abs", "tanh", "gt")
 
 
@@ -67,7 +73,7 @@ def _typical_values(terms: Sequence[Term]) -> dict[Term, float]:
 class Formula:
     """Some of a model's terms in print. `definitions` holds the named steps, each after those it uses."""
 
-    def __init__(self, model: "Model", terms: Sequence[Term], repeated: Sequence[Term] = ()) -> None:
+    def __init__(self, model: Predictor, terms: Sequence[Term], repeated: Sequence[Term] = ()) -> None:
         self.model = model
         self.names = Names(column.name for column in model.columns)
         self.score_name = self.variable(self.names.fresh("score"))
@@ -147,8 +153,8 @@ class Formula:
     def _base(self, feature: Feature) -> Phrase:
         column = self.model.columns[feature.column]
         name = self.column(column.name)
-        if feature.kind == "equals":
-            category = self.label(column.categories[feature.category])
+        if feature.kind == "in":
+            category = self.label(column.categories[feature.categories[0]])
             return Phrase(name + self.operator("==") + category, COMPARISON)
         if feature.kind == "missing":
             return Phrase(name + self.words(" is missing"), COMPARISON)
@@ -237,13 +243,13 @@ def _definition(primitive: Primitive) -> str:
     )
 
 
-def repeated_terms(model: "Model") -> list[Term]:
+def repeated_terms(model: Predictor) -> list[Term]:
     """The terms that more than one score uses."""
     counts = np.count_nonzero(model.weights, axis=0)
     return [term for term, count in zip(model.terms, counts, strict=True) if count > 1]
 
 
-def format_term(model: "Model", term: Term) -> str:
+def format_term(model: Predictor, term: Term) -> str:
     """One term on one line, followed by any steps that it names."""
     formula = Formula(model, [term])
     text, definitions = formula.phrases[term].text, formula.definitions
@@ -253,12 +259,12 @@ def format_term(model: "Model", term: Term) -> str:
     return f"{text} where {where}" if where else text
 
 
-def format_feature(model: "Model", feature: Feature) -> str:
+def format_feature(model: Predictor, feature: Feature) -> str:
     """A feature as the formula shows it. A prime marks a scaled one."""
     return format_term(model, feature)
 
 
-def format_model(model: "Model") -> str:
+def format_model(model: Predictor) -> str:
     """The scores, their named steps, the rule that gives a label, and a legend."""
     formula = Formula(model, model.terms, repeated_terms(model))
     blocks = []

@@ -4,15 +4,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..data.statistics import moments_of
+from ..data.training import TrainingData
 from ..evolution.budget import check_time
 from ..lgp.fitness import ProgramEvaluation
 from ..lgp.interpreter import Interpreter
 from ..lgp.measures import ROUNDING, TINY
 from ..lgp.program import OPERAND, THE_CONSTANT, VALUE, ProgramSpace
-from ..model.features import Table, moments_of
 from ..model.runner import Runner
+from ..model.table import Table
 from ..model.terms import Feature
-from ..model.training import TrainingData
 
 _MOST_EXPLAINED = 0.99  # beyond this share of the variance, only a shorter program is a better one
 _FIXED_COST = 20  # in instructions; the best of many programs fits some noise, and must beat that

@@ -4,14 +4,14 @@ from functools import partial, reduce
 
 import numpy as np
 
+from ..data.statistics import moments_of, quantiles_of
+from ..data.training import TrainingData
 from ..evolution.operators import Operator
+from ..fitted import Model
 from ..lgp.measures import membership_width
 from ..lgp.program import Program
-from ..model.features import MAX_INDICATORS, moments_of, quantiles_of
-from ..model.model import Model
 from ..model.runner import Runner
 from ..model.terms import Feature, Term, step
-from ..model.training import TrainingData
 from ..settings import check_number
 from .fitness import TeamEvaluation
 
@@ -73,8 +73,8 @@ def _invariants(data: TrainingData) -> list[Term]:
         seen = np.unique(data.cells[~np.isnan(data.cells[:, i]), i])
         if column.kind == "number" and len(seen) == 1:
             terms.append(Feature(i, fill=seen.item()))
-        elif column.kind == "category" and len(column.categories) <= MAX_INDICATORS:
-            known: list[Term] = [Feature(i, "equals", number) for number in range(len(column.categories))]
+        elif column.kind == "category" and len(column.categories) <= 100:
+            known: list[Term] = [Feature(i, "in", (number,)) for number in range(len(column.categories))]
             known.append(Feature(i, "missing"))
             terms.append(reduce(partial(step, "add"), known))
     return terms

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from ..data.training import TrainingData
 from ..evolution.operators import Tournament
 from ..evolution.toolbox import Toolbox
 from ..lgp.program import MAX_LENGTH, Program, ProgramSpace
 from ..lgp.variation import ProgramMutation, SegmentCrossover
 from ..model.features import standardised_features
 from ..model.primitives import PrimitiveLike, as_primitives
-from ..model.training import TrainingData
 from ..settings import check_count
 from .fitness import TeamEvaluation
 from .membership import Membership
@@ -40,7 +40,7 @@ def make_toolbox(
         "primitives": as_primitives(primitives),
         "program_length": check_count("program_length", program_length, 1, MAX_LENGTH),
     }
-    data = TrainingData.of(X, None, sample_weight, labelled=False)
+    data = TrainingData.of(X, None, sample_weight, task="novelty")
     if all(column.kind == "ignored" for column in data.columns):
         raise ValueError("no column can be used: each is empty, or holds identifiers, dates or free text")
     toolbox = Toolbox(data, random_state, settings)

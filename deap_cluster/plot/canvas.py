@@ -6,7 +6,7 @@ from typing import Any
 from matplotlib import colormaps, pyplot
 from matplotlib.axes import Axes
 
-from ..model.model import Model
+from ..fitted import Model
 
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}  # or text between two $ would be typeset
 MAX_LEGEND_ENTRIES = 20

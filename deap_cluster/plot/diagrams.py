@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 
-from ..model.model import Model
+from ..fitted import Model
 from ..model.terms import Feature, Step, Term, features_of
 from ..model.text import format_feature, format_number
 from .canvas import LITERAL, axes_for, checked_model, shortened

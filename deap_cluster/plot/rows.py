@@ -11,8 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.patches import Patch
 
-from ..model.columns import read_cells
-from ..model.model import Model
+from ..data.schema import read_cells
+from ..fitted import Model
 from ..model.terms import Step
 from ..model.text import format_term
 from .canvas import LITERAL, axes_for, checked_model, colours, legend_beside, shortened

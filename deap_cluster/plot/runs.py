@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from ..model.model import Model
+from ..fitted import Model
 from .canvas import axes_for, checked_model, colours, legend, legend_beside, shortened
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ import numpy as np
 from ..evolution.budget import in_chunks
 from ..evolution.operators import Evaluation
 from ..jit import aligned_start_of, exact, floats_at, fused, kernel, reordered, start_of
-from ..model.features import Table
+from ..model.table import Table
 from ..vector_math import exp32, log32
 from .network import NetworkSpace
 

@@ -166,7 +166,7 @@ class HEPCD(Hook):
                     networks[place] = result
 
         thread_safe = isinstance(dispatch.unwrap(self.toolbox.refine)[0], Refinement)  # a user's may not be
-        if thread_safe and len(self.toolbox.data.labels) > _ROWS_WORTH_THREADS:
+        if thread_safe and len(self.toolbox.data.targets) > _ROWS_WORTH_THREADS:
             in_chunks(refine, len(networks), seconds_each=0.005)
         else:
             refine(0, len(networks))

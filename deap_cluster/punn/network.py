@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
+from ..data.training import TrainingData
 from ..evolution.individual import Individual, Space
 from ..evolution.operators import Operator
-from ..model.model import Model
+from ..fitted import Model
 from ..model.terms import Term, step
-from ..model.training import TrainingData
 
 
 class NetworkSpace(Space):

@@ -8,8 +8,8 @@ from scipy.optimize import least_squares
 from ..evolution.budget import OutOfTime, check_time
 from ..evolution.individual import clone
 from ..evolution.operators import Operator
-from ..model.features import Table
-from ..model.head import softmax_loss
+from ..model.losses import LogLoss
+from ..model.table import Table
 from ..settings import check_count, check_number
 from .network import Network
 
@@ -31,7 +31,9 @@ class Residuals:
         self.link_node = np.nonzero(powers[powers[:, 0] != 0])[0]
         self.out_node, self.out_class = np.nonzero(network.coefficients)
         self.n_nodes, self.n_outputs = len(exponents), network.space.n_outputs
-        self.logs = table.values[sources[powers != 0].astype(np.int64)].astype(np.float64)  # a line a link
+        self.logs = table.input_values(sources[powers != 0].astype(np.int64)).astype(
+            np.float64
+        )  # a line a link
         self.labels = table.lines[-2, : table.n_rows].astype(np.int64)
         self.row_weights = table.lines[-1, : table.n_rows].astype(np.float64)
 
@@ -57,7 +59,8 @@ class Residuals:
         scores = coefficients.T @ nodes + weights[-self.n_outputs :, None]
         if self.n_outputs > 1:
             scores = np.vstack([np.zeros(len(labels)), scores])
-        probabilities, losses = softmax_loss(scores, labels)
+        loss = LogLoss(self.n_outputs + 1)
+        probabilities, losses = loss.predictions(scores), loss.values(scores, labels)
         errors = probabilities[-self.n_outputs :] - (labels == np.arange(1, self.n_outputs + 1)[:, None])
         return np.sqrt(2 * self.row_weights[rows] * losses), nodes, coefficients, errors
 

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from ..data.training import TrainingData
 from ..evolution.toolbox import Toolbox
-from ..model.features import Table, positive_features
+from ..model.features import positive_features
 from ..model.runner import Runner
+from ..model.table import Table
 from ..model.terms import Term
-from ..model.training import TrainingData
 from ..settings import check_count, check_number
 from .algorithm import EitherMutation, Replication
 from .annealing import WEIGHT_LIMIT, Annealing, ParametricMutation, SuccessRule
@@ -73,7 +74,7 @@ def make_toolbox(
     values = Runner(inputs).values(data.cells)
     if not values.min() > 0:
         raise ValueError("the inputs of product units must be positive")
-    table = Table(np.log(values, out=values), data.labels, data.weights / data.weights.mean(), np.float32)
+    table = Table(np.log(values, out=values), data.targets, data.weights / data.weights.mean(), np.float32)
     space = NetworkSpace(inputs, len(data.classes) - 1, *sizes)
     randomness = toolbox.randomness
     toolbox.success_rule = toolbox.stateful["success_rule"] = rule = SuccessRule(variances)

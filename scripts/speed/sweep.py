@@ -14,7 +14,7 @@ from deap import algorithms, tools
 
 from deap_cluster import lgp, punn
 from deap_cluster.cli import main
-from deap_cluster.model.training import TrainingData
+from deap_cluster.data.training import TrainingData
 
 from .harness import Bench, estimator
 

@@ -1,0 +1,73 @@
+"""`Model`: a fitted predictor with everything that a user can do with it."""
+
+import os
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from .model import storage
+from .model.predictor import Predictor
+from .model.primitives import PrimitiveLike
+from .model.text import format_model
+
+_MAX_TYPESET_SIZE = 1000
+
+
+class Model(Predictor):
+    """A bias plus weighted terms, which predicts, prints, exports and saves."""
+
+    # The exports import on first use: SymPy alone takes longer to import than most fits take to run.
+
+    def to_sympy(self) -> Any:
+        """The scores as SymPy expressions of symbols named as the columns, for `lambdify` or `subs`.
+
+        Two classes give one expression, the log-odds of `classes[1]`. More give a `Tuple` of scores.
+        """
+        from .export.symbolic import to_sympy
+
+        return to_sympy(self)
+
+    def to_latex(self) -> str:
+        """The printed formula as LaTeX for math mode, rounded as the text is."""
+        from .export.latex import to_latex
+
+        return to_latex(self)
+
+    def to_python(self) -> str:
+        """Source that defines `predict(columns)` and `predict_proba(columns)` and needs no package."""
+        from .export.python import to_python
+
+        return to_python(self)
+
+    def to_sql(self, table: str | Sequence[str] = "data", keep: Sequence[str] = ()) -> str:
+        """A query that gives the `keep` columns, the label and the probabilities of each row of `table`.
+
+        Give a table in a schema as `("schema", "table")`.
+        """
+        from .export.sql import to_sql
+
+        return to_sql(self, table, keep)
+
+    def to_excel(self, path: str | os.PathLike[str], X: Any = None) -> None:
+        """Write a workbook of live formulas, filled with the rows of `X` or else with one example row."""
+        from .export.excel import to_excel
+
+        to_excel(self, path, X)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a JSON file that `deap_cluster.load` reads."""
+        storage.save(self, path)
+
+    def _repr_latex_(self) -> str | None:
+        # A browser stalls on typesetting more, and the notebook then shows the plain text.
+        return f"$${self.to_latex()}$$" if self.size <= _MAX_TYPESET_SIZE else None
+
+    def _repr_pretty_(self, printer: Any, _cycle: bool) -> None:
+        printer.text(str(self))
+
+    def __str__(self) -> str:
+        return format_model(self)
+
+
+def load(path: str | os.PathLike[str], primitives: Iterable[PrimitiveLike] = ()) -> Model:
+    """Read a model that `Model.save` wrote. `primitives` supplies your own functions, matched by name."""
+    return storage.read(Model, path, primitives)

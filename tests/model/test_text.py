@@ -1,0 +1,148 @@
+"""The printed and the typeset formula."""
+
+import math
+import re
+
+import numpy as np
+import pytest
+from hypothesis import assume, given
+from IPython.core.formatters import DisplayFormatter
+from model_shapes import AGE, COLUMNS, RED, X1, awkward_model, binary, deep_model, examples, models
+
+from deap_cluster.data.schema import Column
+from deap_cluster.fitted import Model
+from deap_cluster.model.terms import Feature, step
+from deap_cluster.model.text import format_feature, format_number, format_term
+
+SCALED = Feature(3, fill=0.5, offset=2.34567891, scale=1.23456789, low=1.0, high=2.0)
+
+
+def test_two_classes_print_one_term_a_line_then_the_rule_and_a_legend():
+    terms = [step("max", AGE, 45.0), step("mul", step("add", AGE, -3.0), RED), step("pow", SCALED, -1.5)]
+    assert str(binary(terms, [0.0123456789, -2.0, 1.23456789], -0.987654321)).splitlines() == [
+        "score = 0.01235 * max(age, 45)",
+        '      - 2 * (age - 3) * (colour == "red")',
+        "      + 1.235 * x1'^-1.5",
+        "      - 0.9877",
+        "",
+        'Predict "yes" if score > 0, else "no".',
+        'P("yes") = 1 / (1 + exp(-score))',
+        "",
+        "x1' = (x1 - 2.346) / 1.235, kept within [1, 2]",
+        "a ^ b means exp(min(b * log(max(a, 1e-9)), 230))",
+        "Missing cells count as age = 38, x1 = 0.5",
+    ]
+
+
+def test_a_term_of_several_classes_is_named_once_and_not_like_a_column():
+    model = Model(COLUMNS, [1, 2, 3], [step("mul", AGE, X1), RED], [[1.5, 0], [-2, 3], [0, 0]], [0, 1, 0])
+    assert str(model).split("\n\n")[:4] == [
+        "score[1] =\n    1.5 * s2",
+        'score[2] =\n    -2 * s2\n  + 3 * (colour == "red")\n  + 1',
+        "score[3] =\n    0",
+        "where\n  s2 = age * x1",
+    ]
+
+
+def test_a_model_without_terms_prints_its_bias():
+    assert str(binary([], bias=-0.25)).startswith("score = -0.25\n\nPredict")
+
+
+@pytest.mark.parametrize(
+    ("term", "text"),
+    [
+        (step("sub", AGE, -3.0), "age + 3"),
+        (step("add", AGE, step("mul", -2.0, X1)), "age - 2 * x1"),
+        (step("sub", AGE, step("add", -2.0, X1)), "age - (-2 + x1)"),
+        (step("sub", step("sub", AGE, X1), 1.0), "age - x1 - 1"),
+        (step("sub", AGE, step("sub", X1, 1.0)), "age - (x1 - 1)"),
+        (step("div", step("mul", AGE, X1), 2.0), "age * x1 / 2"),
+        (step("div", AGE, step("mul", X1, 2.0)), "age / (x1 * 2)"),
+        (step("mul", AGE, step("div", 2.0, X1)), "age * (2 / x1)"),
+        (step("gt", step("add", AGE, X1), 3.5), "age + x1 > 3.5"),
+        (step("gt", RED, X1), '(colour == "red") > x1'),
+        (step("pow", -2.0, AGE), "(-2)^age"),
+        (step("pow", step("pow", AGE, 2.0), X1), "(age^2)^x1"),
+        (step("mul", step("abs", AGE), step("abs", AGE)), "s2 * s2 where s2 = abs(age)"),
+        (step("gt", Feature(0, fill=40.7126), 40.712345678), "age > 40.7123457"),
+    ],
+)
+def test_terms_have_the_brackets_and_digits_that_they_need(term, text):
+    assert format_term(binary([term]), term) == text
+
+
+def test_features_are_told_apart():
+    features = [RED, Feature(0, "missing"), X1, SCALED, SCALED._replace(scale=2.0), RED._replace(offset=-1.0)]
+    assert [format_feature(binary(features), feature) for feature in features] == [
+        *('colour == "red"', "age is missing", "x1", "x1'", "x1''", '(colour == "red")\'')
+    ]
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [(45.0, "45"), (1234.567, "1234.567"), (math.pi, "3.142"), (-0.0, "0"), (1e-7 / 3, "3.333e-8")],
+)
+def test_short_numbers_print_exactly(value, text):
+    assert format_number(value) == text
+
+
+def printed_score(model, **cells):
+    """Evaluate the printed formula as Python."""
+    score, *blocks = str(model).split("\n\n")
+    for line in blocks[0].splitlines()[1:] if blocks[0].startswith("where") else ():
+        exec(line.strip(), cells)
+    return eval(" ".join(score.split()).removeprefix("score = "), cells)
+
+
+def test_rounding_survives_a_bias_that_cancels_a_large_term():
+    weight = 0.123456789123
+    model = binary([Feature(0, fill=1.7e9)], [weight], 0.3 - weight * 1.7e9, [Column("time")])
+    assert printed_score(model, time=1.7e9 + 5) == pytest.approx(0.3 + 5 * weight, abs=0.01)
+
+
+@examples(40)
+@given(models(primitives=("add", "sub", "mul", "min", "max", "abs", "gt")))
+def test_the_printed_formula_reads_as_the_model_computes(model):
+    assume(len(model.classes) == 2 and "'" not in str(model) and "is missing" not in str(model))
+    row = {"age": 1.37, "x1": -0.61, "s1": 0.83, "colour": "red"}
+    assert printed_score(model, **row) == pytest.approx(model.scores(row).item(), rel=0.01, abs=0.02)
+
+
+def test_a_deep_program_prints_each_step_once():
+    model = deep_model()
+    assert len(str(model)) < 30 * len(model.steps)
+    assert len(model.to_latex()) < 80 * len(model.steps)
+
+
+def test_odd_names_are_quoted_on_one_line():
+    model, _ = awkward_model()
+    text = str(model)
+    for shown in ("`line\\nbreak`", "`a b`", "`\\``", "年齢", '"say \\"hi\\""', "score_["):
+        assert shown in text
+
+
+def test_latex_has_fractions_powers_and_escaped_names():
+    columns = [Column("a_b"), Column("50%")]
+    terms = [step("div", Feature(0), Feature(1)), step("pow", Feature(0), -1.5)]
+    latex = binary(terms, [2.0, -1e-7], columns=columns).to_latex()
+    assert r"2 \cdot \frac{\text{a}\_\text{b}}{\text{`50}\%\text{`}}" in latex
+    assert r"- 1{\times}10^{-7} \cdot {\text{a}\_\text{b}}^{-1.5}" in latex
+
+
+def test_no_name_becomes_a_latex_command():
+    latex = awkward_model()[0].to_latex()
+    ours = "begin end text left right frac cdot quad sum backslash wedge sim times"
+    assert set(re.findall(r"\\([a-zA-Z]+)", latex)) <= set(ours.split())
+    bare = re.sub(r"\\.", "", latex)
+    assert not set("%$#") & set(bare)
+    depth = np.cumsum([{"{": 1, "}": -1}.get(character, 0) for character in bare])
+    assert depth.min() == depth[-1] == 0
+
+
+def test_notebooks_typeset_a_model_unless_it_is_huge():
+    small, huge = binary([AGE]), deep_model(2000)
+    assert DisplayFormatter().format(small)[0] == {
+        "text/plain": str(small),
+        "text/latex": f"$${small.to_latex()}$$",
+    }
+    assert DisplayFormatter().format(huge)[0] == {"text/plain": str(huge)}
