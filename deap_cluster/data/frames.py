@@ -1,18 +1,56 @@
 """The containers that rows come in: arrays, lists, mappings, and pandas, Polars and Arrow tables."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import issparse
+
+from .column import Column
+
+
+@dataclass(frozen=True, eq=False)
+class TypedTable:
+    """Rows that are read already. Estimators and models take them as `X`, and do not type them again.
+
+    `cells` is shaped (rows, columns): a number, a category's position, -1 if it is unseen, or NaN if missing.
+    """
+
+    columns: tuple[Column, ...]
+    cells: np.ndarray
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.cells.shape
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    def __getitem__(self, rows: Any) -> "TypedTable":
+        return TypedTable(self.columns, self.cells[rows])
+
+    def values(self, place: int) -> Any:
+        """One column as floats, or as a pandas categorical in which all unseen values are "(unseen)"."""
+        column, cells = self.columns[place], self.cells[:, place]
+        if column.kind != "category":
+            return cells
+        names = np.array([*column.categories, None, "(unseen)"], object)
+        return pd.Categorical(names[np.nan_to_num(cells, nan=-2).astype(np.int64)])
+
+    def to_frame(self) -> pd.DataFrame:
+        """The columns that are not ignored, as a pandas frame."""
+        read = {c.name: self.values(place) for place, c in enumerate(self.columns) if c.kind != "ignored"}
+        return pd.DataFrame(read, pd.RangeIndex(len(self)))
 
 
 def as_table(X: Any) -> Any:
     """A pandas frame, a Polars frame or a two-dimensional array, with rows and columns."""
     if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind != "c":
         return X
-    if issparse(X):
+    if isinstance(X, TypedTable):
+        return X
+    if hasattr(X, "toarray"):
         raise TypeError("sparse input is not supported; pass dense data, such as X.toarray()")
     if isinstance(X, Mapping):
         X = _frame_of(X)

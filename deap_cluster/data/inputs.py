@@ -39,6 +39,7 @@ def training_rows(
     numbers: Collection[str] = (),
     weight: str | None = None,
     decimal: str | None = None,
+    task: str | None = "classification",
 ) -> Training:
     """Type a sheet's columns. Rows that cannot be used are dropped from the sheet, with a note."""
     target, weight = sheet.find(target), weight and sheet.find(weight)
@@ -54,13 +55,21 @@ def training_rows(
     for row, what in _extra_rows(sheet).items():
         _drop(sheet, sheet.cells.index == row, f"as it holds {what}")
     labels = Cells(_unnoted(sheet), target)
-    if len(labels.distinct) > 20 * MAX_CLASSES:  # too many to be spellings, and slow to tidy
+    if task is None and len(labels.distinct) > FEW_VALUES and _number_share(labels.distinct) > 0.9:
+        task = "regression"
+    if (
+        task != "regression" and len(labels.distinct) > 20 * MAX_CLASSES
+    ):  # too many to be spellings, and slow to tidy
         _check_classes(target, labels.distinct, len(sheet.cells), trusted=target in categories)
     _drop(sheet, labels.categories().isna(), f"without a label in {target!r}")
     _drop(sheet, _footnotes(sheet, target), f"with only a remark in {target!r}")
     if weight:
         _drop(sheet, _weights(_unnoted(sheet), weight, decimal) == 0, "with a weight of 0")
-    y = _labels(sheet, target, trusted=target in categories)
+    y = (
+        _numbers(sheet, target, decimal)
+        if task == "regression"
+        else _labels(sheet, target, trusted=target in categories)
+    )
 
     typed: dict[str, Any] = {}
     decided: dict[str, Column] = {}

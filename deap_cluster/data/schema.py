@@ -13,19 +13,20 @@ import math
 import re
 from collections import Counter
 from collections.abc import Hashable, Sequence
-from functools import lru_cache
 from numbers import Number
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .frames import as_table, values_at
+from .column import Column as Column
+from .column import category_text as category_text
+from .column import loosest_match
+from .frames import TypedTable, as_table, values_at
 
 LIMIT = 1e100  # on cells and on each step's result; the product of two such values is still finite
 MAX_COLUMNS = 100_000
 MAX_CLASSES = 200
-MAX_CATEGORIES = 500  # a column's rarer categories are read as unseen ones
 FEW_VALUES = 10  # this many different values can always be categories
 _FEW_ROWS = 500  # up to here, reading each cell is quicker than finding the different ones
 
@@ -47,28 +48,13 @@ _NUMBER_TYPES = (float, str, int, np.bool_, Number)
 _MOMENTS = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64, pd.Period)
 
 
-class Column(NamedTuple):
-    """How one input column is read. One of kind "ignored" gives no features, and `reason` says why."""
-
-    name: str
-    kind: Literal["number", "category", "ignored"] = "number"
-    categories: tuple[str, ...] = ()
-    reason: str = ""
-    ordered: bool = False  # whether `categories` run from lowest to highest
-
-
-def category_text(cell: Any) -> str:
-    """The text under which a cell is looked up among a column's categories."""
-    if isinstance(cell, float | np.floating) and float(cell).is_integer():
-        return str(int(cell))
-    return str(cell)
-
-
 def learn_columns(X: Any) -> tuple[tuple[Column, ...], np.ndarray]:
     """Decide how to read each column of a training table, and return the columns and all cells.
 
     The cells of a float64 array are that array, so they must not be written to.
     """
+    if isinstance(X, TypedTable):
+        return X.columns, X.cells
     table = as_table(X)
     if table.shape[1] > MAX_COLUMNS:
         raise ValueError(f"the table has {table.shape[1]:,} columns; the limit is {MAX_COLUMNS:,}")
@@ -104,7 +90,7 @@ def read_cells(X: Any, columns: Sequence[Column], used: Sequence[int]) -> np.nda
 
     Frames and mappings are matched by name, and need only the used columns. Arrays need them all.
     """
-    table = as_table(X)
+    table = as_table(X.to_frame() if isinstance(X, TypedTable) else X)
     places = _places_in(table, columns, used)
     if (
         isinstance(table, np.ndarray)
@@ -213,8 +199,8 @@ def _learn_column(name: str, values: pd.Series, may_be_id: bool) -> Column:
     rows: Counter[str] = Counter()
     for cell, count in zip(cells, counts.tolist(), strict=True):
         rows[category_text(cell)] += count
-    frequent = sorted(rows, key=lambda text: (-rows[text], text))[:MAX_CATEGORIES]
-    return Column(name, "category", tuple(sorted(frequent)))
+    frequent = sorted(rows, key=lambda text: (-rows[text], text))
+    return Column(name, "category", tuple(sorted(frequent)), match=loosest_match(frequent))
 
 
 def _typed(cell: Any) -> float:
@@ -263,13 +249,12 @@ def _read_column(column: Column, values: pd.Series) -> np.ndarray:
 
 
 def _read_each(column: Column, cells: Sequence[Any]) -> list[float]:
-    position = _positions(column.categories) if column.kind == "category" else None
     read: list[float] = []
     for cell in cells:
         if _is_missing(column, cell):
             read.append(math.nan)
-        elif position is not None:
-            read.append(position.get(category_text(cell), -1))
+        elif column.kind != "number":
+            read.append(column.read([cell])[0] if column.kind == "category" else column.read([cell])[0] * 0)
         elif (number := _as_number(cell)) is not None:
             read.append(number)
         else:
@@ -283,11 +268,6 @@ def _is_missing(column: Column, cell: Any) -> bool:
     if not isinstance(cell, Hashable):
         raise TypeError(f"column {column.name!r}: each argument must be a string or a number, got {cell!r}")
     return bool(pd.isna(cell))
-
-
-@lru_cache(maxsize=256)
-def _positions(categories: tuple[str, ...]) -> dict[str, int]:
-    return {text: number for number, text in enumerate(categories)}
 
 
 def _refuse_infinity(cells: np.ndarray, columns: Sequence[Column], used: Sequence[int]) -> None:

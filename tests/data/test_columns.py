@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
-from deap_cluster.data.schema import MAX_CATEGORIES, MAX_COLUMNS, Column, learn_columns, read_cells
+from deap_cluster.data.schema import MAX_COLUMNS, Column, learn_columns, read_cells
 
 NAN = np.nan
 DATA = {"size": [1.5, None, 3.0], "colour": ["NA", "None", None], "on": [True, False, None]}
@@ -136,9 +136,9 @@ def test_measurements_and_codes_are_kept(values, kind):
     assert learned(values).kind == kind
 
 
-def test_only_the_most_frequent_categories_are_kept():
-    column = learned([f"c{i}" for i in range(2 * MAX_CATEGORIES)] * 3 + ["z"] * 4)
-    assert len(column.categories) == MAX_CATEGORIES
+def test_every_category_is_kept():
+    column = learned([f"c{i}" for i in range(1000)] * 3 + ["z"] * 4)
+    assert len(column.categories) == 1001
     assert "z" in column.categories
 
 
