@@ -92,3 +92,9 @@ def network_loss(network, toolbox):
     scores, data = network_scores(network, inputs_of(toolbox)), toolbox.data
     losses = logsumexp(scores - scores[np.arange(len(scores)), data.targets, None], axis=1)
     return np.average(losses, weights=data.weights)
+
+
+def scaled_error(outputs, targets, weights):
+    """The weighted squared error that the best line through the outputs leaves."""
+    x, y = (each - np.average(each, weights=weights) for each in np.array([outputs, targets], np.longdouble))
+    return float(weights @ (y - x * (weights @ (x * y)) / (weights @ (x * x))) ** 2)

@@ -9,9 +9,22 @@ from ..jit import aligned_start_of, exact, kernel, start_of
 from ..model.machine import BLOCK, N_WORDS, execute
 from ..model.table import Table
 from . import measures
-from .measures import CLUSTER, ERROR, GAUSSIAN, HITS, MEAN, N_SUMS, OUTPUTS, SQUARE, SQUARES, WEIGHT
+from .measures import (
+    CLUSTER,
+    ERROR,
+    GAUSSIAN,
+    HITS,
+    MEAN,
+    N_SUMS,
+    OUTPUTS,
+    SCALED_ERROR,
+    SQUARE,
+    SQUARES,
+    TOTAL,
+    WEIGHT,
+)
 from .program import ProgramSpace, find_live
-from .translation import first_places, translate
+from .translation import first_places, inputs_of, translate
 
 _TILE = 4 * BLOCK  # rows whose inputs stay in the second-level cache while a group of programs runs
 _GROUP = 16
@@ -22,12 +35,14 @@ _membership_width = exact(measures.membership_width)
 class Interpreter:
     """`executed` counts the live instructions that have been run, each on every row."""
 
-    def __init__(self, space: ProgramSpace, table: Table) -> None:
+    def __init__(self, space: ProgramSpace, table: Table, budget: Any = None) -> None:
+        self.budget = budget
         self.space = space
         self.table = table
         self.executed = 0
         self._opcodes = np.array([primitive.opcode for primitive in space.primitives], np.int64)
-        self._places = first_places(space.n_registers, table.n_inputs, table.lines.strides[0])
+        self._places = first_places(space.n_registers, table.n_inputs)
+        self._inputs = inputs_of(table)
         slow = any(
             not each.is_builtin or each.name in ("exp", "log", "tanh", "pow") for each in space.primitives
         )
@@ -36,10 +51,23 @@ class Interpreter:
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Interpreter, (self.space, self.table)  # opcodes of users' primitives are addresses
+        return Interpreter, (
+            self.space,
+            self.table,
+            self.budget,
+        )  # opcodes of users' primitives are addresses
 
-    def scores(self, programs: np.ndarray, measure: int, first_class: int, n_classes: int) -> np.ndarray:
-        """Program p's fitness for class `first_class + p % n_classes` against the rest."""
+    def on(self, table: Table) -> "Interpreter":
+        """The same interpreter on other rows, such as `table.take(rows)`."""
+        return Interpreter(self.space, table, self.budget)
+
+    def scores(
+        self, programs: np.ndarray, measure: int, first_class: int = 1, n_classes: int = 1
+    ) -> np.ndarray:
+        """Each program's fitness, where more is better.
+
+        Program p is measured on class `first_class + p % n_classes` against the rest, or on numeric targets.
+        """
         return self._run(programs, measure, first_class, n_classes, np.empty((len(programs), 1)))[:, 0]
 
     def outputs(self, programs: np.ndarray) -> np.ndarray:
@@ -51,7 +79,14 @@ class Interpreter:
         self, programs: np.ndarray, measure: int, first: int, n_classes: int, out: np.ndarray
     ) -> np.ndarray:
         programs = np.require(programs, np.float64, ["C", "A", "W"])
-        machine = (self._opcodes, self.space.arities, self._places, self.space.n_registers, self.table.lines)
+        machine = (
+            self._opcodes,
+            self.space.arities,
+            self._places,
+            self._inputs,
+            self.space.n_registers,
+            self.table.lines,
+        )
         counts: list[int] = []
 
         def task(start: int, stop: int) -> None:
@@ -70,6 +105,7 @@ def _run(
     opcodes: np.ndarray,
     arities: np.ndarray,
     starts: np.ndarray,
+    sources: np.ndarray,
     n_registers: int,
     table: np.ndarray,
     measure: int,
@@ -77,12 +113,12 @@ def _run(
     n_classes: int,
     out: np.ndarray,
 ) -> int:
-    n_inputs, n_rows, line_bytes = len(table) - 2, table.shape[1], table.strides[0]
-    group, longest = min(_GROUP, stop - start), 2 * programs.shape[1]
+    n_lines, n_rows, line_bytes = len(table) - 2, table.shape[1], table.strides[0]
+    group, longest = min(_GROUP, stop - start), 4 * programs.shape[1]
     code = np.empty((group, longest, N_WORDS), np.int64)
     lengths, places = np.empty(group, np.int64), starts.copy()
     lines, sums = np.empty(programs.shape[1], np.int64), np.empty((group, N_SUMS))
-    memory = np.empty(_TILE + (n_registers + 3) * BLOCK)
+    memory = np.empty(_TILE + (n_registers + 6) * BLOCK)
     buffer = aligned_start_of(memory)
     scratch = buffer + _TILE * 8
     executed = 0
@@ -95,7 +131,7 @@ def _run(
                 lines[:live],
                 opcodes,
                 arities,
-                starts,
+                sources,
                 n_registers,
                 places,
                 start_of(code[m]),
@@ -116,11 +152,13 @@ def _run(
                         )
                     positive, labels = (
                         float(first_class + (first + m) % n_classes),
-                        inputs + n_inputs * line_bytes,
+                        inputs + n_lines * line_bytes,
                     )
                     _measure(measure, sweep, result, labels, labels + line_bytes, rows, positive, sums[m])
         for m in range(members if measure != OUTPUTS else 0):
-            out[first + m, 0] = measures.separation(sums[m]) if measure == CLUSTER else sums[m, ERROR]
+            if measure == SCALED_ERROR:
+                sums[m, TOTAL] = -measures.error_of_line(sums[m])
+            out[first + m, 0] = measures.separation(sums[m]) if measure == CLUSTER else sums[m, TOTAL]
     memory[0] = 0.0  # keeps the buffer alive while its address is in use
     return executed
 
@@ -137,12 +175,16 @@ def _measure(
     sums: np.ndarray,
 ) -> None:
     if measure == HITS:
-        sums[ERROR] += measures.add_hits(outputs, labels, weights, rows, positive)
+        sums[TOTAL] += measures.add_hits(outputs, labels, weights, rows, positive)
     elif measure == SQUARE:
-        sums[ERROR] -= measures.add_squared_error(outputs, labels, weights, rows, positive)
+        sums[TOTAL] -= measures.add_squared_error(outputs, labels, weights, rows, positive)
+    elif measure == ERROR:
+        sums[TOTAL] -= measures.add_error(outputs, labels, weights, rows)
+    elif measure == SCALED_ERROR:
+        measures.add_line(outputs, labels, weights, rows, sums)
     elif sweep == 1:
         mean = sums[MEAN + 1]
         width = _membership_width(mean, sums[SQUARES + 1] / sums[WEIGHT + 1])
-        sums[ERROR] -= measures.add_membership_error(outputs, labels, weights, rows, positive, mean, width)
+        sums[TOTAL] -= measures.add_membership_error(outputs, labels, weights, rows, positive, mean, width)
     elif measure != OUTPUTS:
         measures.add_moments(outputs, labels, weights, rows, positive, sums)

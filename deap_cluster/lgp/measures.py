@@ -10,8 +10,8 @@ import numpy as np
 from ..jit import doubles_at, exact, reordered
 from ..vector_math import exp64
 
-HITS, SQUARE, CLUSTER, GAUSSIAN, OUTPUTS = range(5)
-WEIGHT, MEAN, SQUARES, ERROR, N_SUMS = 0, 2, 4, 6, 7  # the first three are pairs: out, then in
+HITS, SQUARE, CLUSTER, GAUSSIAN, ERROR, SCALED_ERROR, OUTPUTS = range(7)
+WEIGHT, MEAN, SQUARES, TOTAL, SLOPE, N_SUMS = 0, 2, 4, 6, 7, 8  # the first three are pairs: out, then in
 
 PERFECT_SEPARATION = 1e9  # two distinct constants
 ROUNDING = 1e-10  # a difference below this share of the outputs' size may be rounding alone
@@ -98,6 +98,77 @@ def separation(sums: np.ndarray) -> float:
         return 0.0
     spread = math.sqrt(sums[SQUARES] / sums[WEIGHT] + sums[SQUARES + 1] / sums[WEIGHT + 1])
     return min(gap / spread, PERFECT_SEPARATION)
+
+
+@reordered
+def add_error(outputs: int, targets: int, weights: int, rows: int) -> float:
+    out, target, weight = doubles_at(outputs), doubles_at(targets), doubles_at(weights)
+    total = 0.0
+    for i in range(rows):
+        error = out[i] - target[i]
+        total += weight[i] * error * error
+    return total
+
+
+@reordered
+def add_line(outputs: int, targets: int, weights: int, rows: int, sums: np.ndarray) -> None:
+    """The least-squares line from outputs to targets. Residuals are summed, so a tiny error survives."""
+    out, target, weight = doubles_at(outputs), doubles_at(targets), doubles_at(weights)
+    total = mean = target_mean = 0.0
+    for i in range(rows):
+        total += weight[i]
+        mean += weight[i] * out[i]
+        target_mean += weight[i] * target[i]
+    if total <= 0:
+        return
+    mean, target_mean = mean / total, target_mean / total
+    squares = products = error = 0.0
+    for i in range(rows):
+        deviation = _minus(out[i], mean)
+        squares += weight[i] * deviation * deviation
+        products += weight[i] * deviation * _minus(target[i], target_mean)
+    slope = products / squares if squares > total * TINY**2 else 0.0
+    for i in range(rows):
+        residual = _minus(target[i], target_mean) - slope * _minus(out[i], mean)
+        error += weight[i] * residual * residual
+    _merge_line(sums, total, mean, target_mean, squares, slope, error)
+
+
+@exact
+def _minus(a: float, b: float) -> float:
+    """A subtraction that the compiler may not reorder."""
+    return a - b
+
+
+@exact
+def _merge_line(
+    sums: np.ndarray,
+    weight: float,
+    mean: float,
+    target_mean: float,
+    squares: float,
+    slope: float,
+    error: float,
+) -> None:
+    """The common line adds to each group's own error what its slope, and the gap between the groups, lose."""
+    shift, target_shift = mean - sums[MEAN], target_mean - sums[MEAN + 1]
+    share = weight / (sums[WEIGHT] + weight)
+    between, squares_before, slope_before = sums[WEIGHT] * share, sums[SQUARES], sums[SLOPE]
+    _merge(sums, np.int64(0), weight, mean, squares)
+    products = squares_before * slope_before + squares * slope + between * shift * target_shift
+    common = products / sums[SQUARES] if sums[SQUARES] > sums[WEIGHT] * TINY**2 else 0.0
+    lost = squares_before * (slope_before - common) * (slope_before - common)
+    lost += squares * (slope - common) * (slope - common) + between * (target_shift - common * shift) ** 2
+    sums[TOTAL] += error + lost
+    sums[MEAN + 1] += target_shift * share
+    sums[SLOPE] = common
+
+
+@exact
+def error_of_line(sums: np.ndarray) -> float:
+    """The line's squared error. An output that varies by rounding alone explains nothing."""
+    varies = math.sqrt(sums[SQUARES] / sums[WEIGHT]) > max(ROUNDING * abs(sums[MEAN]), TINY)
+    return sums[TOTAL] if varies else sums[TOTAL] + sums[SQUARES] * sums[SLOPE] * sums[SLOPE]
 
 
 def membership_width(mean: float, variance: float) -> float:

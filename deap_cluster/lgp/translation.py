@@ -3,8 +3,22 @@
 import numpy as np
 
 from ..jit import doubles_at, exact, integers_at, start_of
-from ..model.machine import AFFINE, CONSTANT, FACTOR, N_WORDS, NUMBER, OPCODE, SLOT_BYTES, SOURCE, TARGET
-from ..model.primitives import BUILTINS, protect
+from ..model.machine import (
+    AFFINE,
+    CODE,
+    CONSTANT,
+    FACTOR,
+    INDICATOR,
+    N_WORDS,
+    NUMBER,
+    OPCODE,
+    SLOT_BYTES,
+    SOURCE,
+    TARGET,
+    protect,
+)
+from ..model.primitives import BUILTINS
+from ..model.table import DENSE, Table
 from .program import DESTINATION, N_FIELDS, OPERAND, PRIMITIVE, THE_CONSTANT, VALUE
 
 _ADD, _SUB, _MUL = (BUILTINS[name].opcode for name in ("add", "sub", "mul"))
@@ -21,25 +35,36 @@ def _emit(at: int, opcode: int, target: int, a: int, b: int, c: int, factor: flo
 
 
 @exact
+def _read(at: int, place: int, slot: int, inputs: np.ndarray) -> tuple[int, int]:
+    """Where an operand can be read. A coded category is first made into numbers in `slot`."""
+    if place >= 0:
+        return at, place
+    line, code = int(inputs[~place, 0]), inputs[~place, 1]
+    if code == DENSE:
+        return at, line
+    doubles_at(at)[CODE] = code
+    return _emit(at, np.int64(INDICATOR), slot, line, line, line, inputs[~place, 3], inputs[~place, 2]), slot
+
+
+@exact
 def translate(
     program: np.ndarray,
     lines: np.ndarray,
     opcodes: np.ndarray,
     arities: np.ndarray,
-    first_places: np.ndarray,
+    inputs: np.ndarray,
     n_registers: int,
     places: np.ndarray,
     code: int,
 ) -> int:
     """Write machine code for `lines`, given last first, at the address `code`, and return its length.
 
-    `places[operand + 1]` is where an operand is; the registers' places are reset from `first_places`.
     Each result goes to a slot that nothing refers to, as the machine requires.
     """
     place = integers_at(start_of(places) + 8)
     for register in range(n_registers):
-        place[register] = first_places[register + 1]
-    at, spare, unused = code, SLOT_BYTES, 2 * SLOT_BYTES
+        place[register] = ~(register % len(inputs))
+    at, spare, unused = code, 4 * SLOT_BYTES, 5 * SLOT_BYTES
     for found in range(len(lines) - 1, -1, -1):
         instruction = doubles_at(start_of(program) + lines[found] * N_FIELDS * 8)
         primitive, register = np.uint64(instruction[PRIMITIVE]), int(instruction[DESTINATION])
@@ -50,14 +75,17 @@ def translate(
         lowest, highest = min(first, second, third), max(first, second, third)
         if lowest < THE_CONSTANT or highest >= len(places) - 1 or not 0 <= register < n_registers:
             raise ValueError("a program uses a register or input that this toolbox does not have")
-        a, b, c, factor = place[first], place[second], place[third], 1.0
+        at, a = _read(at, place[first], np.int64(SLOT_BYTES), inputs)
+        at, b = _read(at, place[second], np.int64(2 * SLOT_BYTES), inputs) if arity > 1 else (at, a)
+        at, c = _read(at, place[third], np.int64(3 * SLOT_BYTES), inputs) if arity > 2 else (at, b)
+        factor = 1.0
         if lowest == THE_CONSTANT:
             if highest > lowest and opcode in (_ADD, _SUB, _MUL):
                 if opcode == _MUL:
                     factor, number = number, -0.0  # adding -0.0 changes no bit
                 elif opcode == _SUB:
                     factor, number = (-1.0, number) if first == THE_CONSTANT else (1.0, -number)
-                opcode, a = AFFINE, place[highest]
+                opcode, a = AFFINE, b if first == THE_CONSTANT else a
             else:
                 at = _emit(at, np.int64(CONSTANT), np.int64(_CONSTANT_SLOT), a, a, a, factor, number)
         at = _emit(at, opcode, spare, a, b, c, factor, number)
@@ -65,11 +93,16 @@ def translate(
         if spare < 0:
             spare, unused = unused, unused + SLOT_BYTES
     if at == code:
-        at = _emit(at, np.int64(AFFINE), spare, place[0], spare, spare, 1.0, -0.0)
+        at, a = _read(at, place[0], np.int64(SLOT_BYTES), inputs)
+        at = _emit(at, np.int64(AFFINE), spare, a, spare, spare, 1.0, -0.0)
     return (at - code) // (N_WORDS * 8)
 
 
-def first_places(n_registers: int, n_inputs: int, line_bytes: int) -> np.ndarray:
+def first_places(n_registers: int, n_inputs: int) -> np.ndarray:
     """Where the constant, each register and each input is before a program's first instruction."""
-    inputs = ~(np.arange(n_inputs, dtype=np.int64) * line_bytes)
-    return np.r_[_CONSTANT_SLOT, np.resize(inputs, n_registers), inputs]
+    return np.concatenate([np.full(1 + n_registers, _CONSTANT_SLOT), ~np.arange(n_inputs)])
+
+
+def inputs_of(table: Table) -> np.ndarray:
+    """For each input: the place of its line, its code and its two levels."""
+    return np.column_stack([~(table.line_of * table.lines.strides[0]), table.code_of, table.levels])

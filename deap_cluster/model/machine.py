@@ -1,6 +1,6 @@
 """The one interpreter. It runs each instruction over a block of rows, for evolution and prediction alike.
 
-An instruction is eight 64-bit words: opcode, destination, operands a, b and c, two floats, and one unused.
+An instruction is eight 64-bit words: opcode, destination, operands a, b and c, and three floats.
 A place of 0 or more is a byte offset into the scratch slots, and ~k is one into the inputs. The destination
 must differ from the operands, or the loops lose their vector form.
 """
@@ -13,14 +13,17 @@ from numba import types
 from numba.extending import intrinsic
 
 from ..jit import doubles_at, exact, inlined, integers_at
-from .primitives import BUILTINS, limit
+from . import primitives
+from .primitives import BUILTINS
 
 BLOCK = 512  # rows; a program's slots then stay in the first-level cache
 SLOT_BYTES = BLOCK * 8
-OPCODE, TARGET, SOURCE, FACTOR, NUMBER, N_WORDS = 0, 1, 2, 5, 6, 8
+OPCODE, TARGET, SOURCE, FACTOR, NUMBER, CODE, N_WORDS = 0, 1, 2, 5, 6, 7, 8
 CONSTANT = -1  # opcode: fill the destination with NUMBER
 AFFINE = -2  # opcode: a * FACTOR + NUMBER, which adds, subtracts or multiplies a constant in one pass
+INDICATOR = -3  # opcode: FACTOR where a is the category CODE, and NUMBER elsewhere
 
+limit, protect = exact(primitives.limit), exact(primitives.protect)
 _compiled = [exact(primitive.function) for primitive in BUILTINS.values()]
 _add, _sub, _mul, _div, _min, _max, _abs, _exp, _log, _sqrt, _tanh, _if, _gt, _softsign, _pow = _compiled[:15]
 _sin, _cos, _square, _le, _and, _not = _compiled[15:]
@@ -75,6 +78,10 @@ def execute(code: int, length: int, scratch: int, inputs: int, output: int, rows
             factor, number = numbers[FACTOR], numbers[NUMBER]
             for i in range(rows):
                 out[i] = limit(a[i] * factor + number)
+        elif opcode == INDICATOR:
+            category, inside, outside = numbers[CODE], numbers[FACTOR], numbers[NUMBER]
+            for i in range(rows):
+                out[i] = inside if a[i] == category else outside
         elif opcode == 0:
             _binary(_add, out, a, b, rows)
         elif opcode == 1:

@@ -13,13 +13,8 @@ from functools import lru_cache
 from typing import Any
 
 import cloudpickle
-import numba
-import numpy as np
-from numba import types
 
 from ..data.schema import LIMIT
-from ..jit import catching, doubles_at, exact
-from .powers import InfinitePowers
 
 MAX_ARITY = 3
 
@@ -123,18 +118,21 @@ class Primitive:
 
     def __call__(self, *operands: float) -> float:
         """Apply to plain floats, with the interpreter's protection."""
-        function = self.function if self.is_builtin else _compiled(self.function)
-        try:
-            return protect.py_func(float(function(*map(float, operands))))
-        except numba.core.errors.NumbaError as error:
-            raise _uncompilable(self.function) from error
-        except Exception:
-            return 0.0
+        operands = tuple(map(float, operands))
+        if self.is_builtin:
+            return protect(self.function(*operands))
+        from .user_primitives import apply  # only users' primitives need numba
+
+        return protect(apply(self.function, operands))
 
     @property
     def opcode(self) -> int:
         """What the interpreter dispatches on: a built-in's position, or the address of a user's loop."""
-        return _OPCODES[self.name] if self.is_builtin else _block_loop(self.function, self.arity).address
+        if self.is_builtin:
+            return _OPCODES[self.name]
+        from .user_primitives import block_loop
+
+        return block_loop(self.function, self.arity).address
 
     def __reduce__(self) -> tuple[Any, ...]:
         if self.is_builtin:
@@ -218,55 +216,13 @@ def _unpickle(name: str, function: bytes, arity: int) -> Primitive:
     return Primitive(name, cloudpickle.loads(function), arity)
 
 
-@exact
 def limit(value: float) -> float:
     return min(max(value, -LIMIT), LIMIT)
 
 
-@exact
 def protect(value: float) -> float:
+    """`limit`, with NaN made 0."""
     return min(max(value, -LIMIT), LIMIT) if value == value else 0.0
 
 
-# Never evicted: running programs hold the addresses of these loops.
-@lru_cache(maxsize=None)  # noqa: UP033
-def _compiled(function: Callable[..., float]) -> Any:
-    return numba.njit(function, error_model="numpy", pipeline_class=InfinitePowers)
-
-
-@lru_cache(maxsize=None)  # noqa: UP033
-def _block_loop(function: Callable[..., float], arity: int) -> Any:
-    """Compile a user's function into a loop over a block, which the cached interpreter calls by address."""
-    scalar = _compiled(function)
-
-    @exact
-    def unguarded(out: int, a: int, b: int, c: int, rows: int) -> None:
-        result, first, second, third = doubles_at(out), doubles_at(a), doubles_at(b), doubles_at(c)
-        for i in range(rows):
-            result[i] = protect(float(scalar(*(first[i], second[i], third[i])[:arity])))
-
-    @catching
-    def succeeds(out: int, a: int, b: int, c: int, rows: int) -> bool:
-        try:
-            unguarded(out, a, b, c, rows)
-        except Exception:
-            return False
-        return True
-
-    def loop(out: int, a: int, b: int, c: int, rows: int) -> None:
-        if not succeeds(out, a, b, c, rows):
-            for at in range(0, 8 * rows, 8):
-                if not succeeds(out + at, a + at, b + at, c + at, np.int64(1)):
-                    doubles_at(out + at)[0] = 0.0
-
-    try:
-        return numba.cfunc(types.void(*[types.int64] * 5), error_model="numpy")(loop)
-    except numba.core.errors.NumbaError as error:
-        raise _uncompilable(function) from error
-
-
-def _uncompilable(function: Callable[..., float]) -> ValueError:
-    return ValueError(
-        f"numba cannot compile primitive {function.__name__!r}: it must map floats to a float with "
-        "arithmetic, math, NumPy and other @numba.njit functions only"
-    )
+protect.py_func = protect  # type: ignore[attr-defined]

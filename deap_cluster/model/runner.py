@@ -1,148 +1,101 @@
-"""Runs terms on a matrix of raw cells: encode, interpret and weigh, a block of rows at a time."""
+"""Runs terms on a matrix of raw cells. Small jobs run as plain Python, which spares them loading numba."""
 
+import sys
 from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..jit import aligned_start_of, doubles_at, exact, kernel, start_of
-from .machine import BLOCK, CONSTANT, N_WORDS, NUMBER, SLOT_BYTES, address_of, execute
-from .primitives import limit
-from .terms import Feature, Step, Term, features_of, steps_of, uses_of
+from .primitives import LIMIT
+from .terms import Feature, Term, features_of, steps_of
 
-_KINDS = {"number": 0, "in": 1, "missing": 2, "rank": 3}
-_NO_HEAD = np.zeros((0, 0))
+if TYPE_CHECKING:
+    from .compiled_runner import CompiledRunner
+
+NUMBER, IN, MISSING, RANK = range(4)
+KINDS = {"number": NUMBER, "in": IN, "missing": MISSING, "rank": RANK}
+
+# Work is counted in operations on one row. Past this much, loading the kernel would have been quicker.
+_WORTH_COMPILING = 3_000_000
+_LEAST_WORK = 100_000  # of a call, so that a process which serves single rows soon gets the kernel too
+
+
+def encode(
+    cell: float, kind: int, in_set: bool, fill: float, offset: float, scale: float, low: float, high: float
+) -> float:
+    """A cell's value as a `Feature`. The kernel compiles this same function."""
+    if kind == NUMBER:
+        base = min(max(cell, -LIMIT), LIMIT) if cell == cell else fill
+    elif kind == IN:
+        base = 1.0 if in_set else 0.0
+    elif kind == MISSING:
+        base = 0.0 if cell == cell else 1.0
+    else:
+        base = cell if cell >= 0 else fill
+    return min(max((base - offset) / scale, low), high)
 
 
 class Runner:
-    """Terms translated for the interpreter.
+    """Computes terms. Plain Python and the kernel apply the same functions, and give the same bits.
 
     A cell matrix is float64 with NaN for a missing cell and a category's number for a text cell.
     `columns` lists the table columns that it holds, if not all of them.
     """
 
+    _plain_work = 0  # of the whole process
+
     def __init__(self, terms: Sequence[Term], columns: Sequence[int] | None = None) -> None:
-        features = features_of(terms)
-        position = {column: place for place, column in enumerate(columns or ())}
-        # The sets lie end to end. Each has a flag for every code up to its highest, and then a 0.
-        lengths = [f.categories[-1] + 2 if f.categories else 1 for f in features]
-        starts = np.cumsum([0, *lengths]).tolist()
-        self._sets = np.zeros(starts[-1], np.uint8)
-        self._sets[
-            [start + code for f, start in zip(features, starts, strict=False) for code in f.categories]
-        ] = 1
-        self._features = np.array(
-            [
-                (position.get(f.column, f.column), _KINDS[f.kind], start, *f[3:], length - 1)
-                for f, start, length in zip(features, starts, lengths, strict=False)
-            ],
-            np.float64,
-        ).reshape(-1, len(Feature._fields) + 1)
-
-        places: dict[Term, int] = {feature: ~(number * SLOT_BYTES) for number, feature in enumerate(features)}
-        remaining = uses_of(terms)
-        code: list[tuple[int, ...]] = []
-        constants: list[float] = []
-        free: list[int] = []
-        self._slots = 0
-
-        def emit(term: Term, opcode: int, operands: Sequence[int], constant: float) -> None:
-            if not free:
-                free.append(self._slots * SLOT_BYTES)
-                self._slots += 1
-            places[term] = free.pop()
-            code.append((opcode, places[term], *(list(operands) * 3 or [0, 0, 0])[:3], 0, 0, 0))
-            constants.append(constant)
-
-        def place(term: Term) -> int:
-            if term not in places:
-                assert not isinstance(term, Step | Feature)
-                emit(term, CONSTANT, (), term)
-            return places[term]
-
-        for each in steps_of(terms):
-            emit(each, each.primitive.opcode, [place(operand) for operand in each.operands], 0.0)
-            for operand in each.operands:
-                remaining[operand] -= 1
-                if not remaining[operand] and places[operand] >= 0:
-                    free.append(places[operand])
-        self._terms = np.array([place(term) for term in terms], np.int64)
-        self._code = np.array(code, np.int64).reshape(-1, N_WORDS)
-        self._code.view(np.float64)[:, NUMBER] = constants
+        self._terms = list(terms)
+        self._position = {column: place for place, column in enumerate(columns or ())}
 
     def values(self, cells: np.ndarray) -> np.ndarray:
         """Each term's value on each row, shaped (terms, rows)."""
-        return self._run(cells, _NO_HEAD, np.empty((len(self._terms), len(cells))))
+        return self._compiled.values(cells) if self._needs_kernel(len(cells)) else self.plain_values(cells)
 
     def scores(self, cells: np.ndarray, head: np.ndarray) -> np.ndarray:
         """Bias plus weighted terms, added in order, shaped (scores, rows). A row of `head` is bias first."""
-        return self._run(cells, head, np.empty((len(head), len(cells))))
+        if self._needs_kernel(len(cells)):
+            return self._compiled.scores(cells, head)
+        return self.plain_scores(cells, head)
 
-    def _run(self, cells: np.ndarray, head: np.ndarray, out: np.ndarray) -> np.ndarray:
-        # By address and strides, so that one compiled copy serves every memory layout.
-        cells = np.require(cells, np.float64, "A")
-        source = (cells.ctypes.data, len(cells), *cells.strides)
-        _run(*source, self._features, self._sets, self._code, self._slots, self._terms, head, out)
-        return out
+    def plain_values(self, cells: np.ndarray) -> np.ndarray:
+        """`values` without the kernel, for terms of built-in primitives."""
+        known: dict[Term, list[float]] = {}
+
+        def read(term: Term) -> list[float]:
+            return [term] * len(cells) if isinstance(term, float) else known[term]
+
+        for feature in features_of(self._terms):
+            known[feature] = _encoded(feature, cells[:, self._position.get(feature.column, feature.column)])
+        for each in steps_of(self._terms):
+            results = list(map(each.primitive.function, *map(read, each.operands)))
+            known[each] = np.clip(results, -LIMIT, LIMIT).tolist()
+        return np.array([read(term) for term in self._terms]).reshape(len(self._terms), len(cells))
+
+    def plain_scores(self, cells: np.ndarray, head: np.ndarray) -> np.ndarray:
+        """`scores` without the kernel, for terms of built-in primitives."""
+        scores = head[:, :1].repeat(len(cells), axis=1)
+        with np.errstate(all="ignore"):
+            for weights, values in zip(head.T[1:], self.plain_values(cells), strict=True):
+                scores[weights != 0] += weights[weights != 0, None] * values
+        return scores
+
+    def _needs_kernel(self, n_rows: int) -> bool:
+        if "numba" in sys.modules:
+            return True
+        steps = steps_of(self._terms)
+        Runner._plain_work += max(n_rows * (len(steps) + 5 * len(features_of(self._terms))), _LEAST_WORK)
+        return Runner._plain_work > _WORTH_COMPILING or not all(each.primitive.is_builtin for each in steps)
+
+    @cached_property
+    def _compiled(self) -> "CompiledRunner":
+        from .compiled_runner import CompiledRunner
+
+        return CompiledRunner(self._terms, self._position)
 
 
-@exact
-def _encode(
-    feature: np.ndarray, sets: np.ndarray, cells: int, row_bytes: int, at_out: int, rows: int
-) -> None:
-    kind, first, fill, offset = feature[1], int(feature[2]), feature[3], feature[4]
-    scale, low, high, last = feature[5], feature[6], feature[7], feature[8]
-    out = doubles_at(at_out)
-    for i in range(rows):
-        out[i] = doubles_at(cells + i * row_bytes)[0]
-    for i in range(rows):
-        cell = out[i]
-        if kind == 0:
-            base = limit(cell) if cell == cell else fill
-        elif kind == 1:
-            base = float(sets[first + int(cell if 0 <= cell < last else last)])
-        elif kind == 2:
-            base = 0.0 if cell == cell else 1.0
-        else:
-            base = cell if cell >= 0 else fill
-        out[i] = min(max((base - offset) / scale, low), high)
-
-
-@kernel
-def _run(
-    cells: int,
-    n_rows: int,
-    row_bytes: int,
-    column_bytes: int,
-    features: np.ndarray,
-    sets: np.ndarray,
-    code: np.ndarray,
-    slots: int,
-    terms: np.ndarray,
-    head: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    memory = np.empty((len(features) + slots + 1) * BLOCK)
-    inputs = aligned_start_of(memory)
-    scratch = inputs + len(features) * SLOT_BYTES
-    for start in range(0, n_rows, BLOCK):
-        rows = min(BLOCK, n_rows - start)
-        for f in range(len(features)):
-            first = cells + start * row_bytes + int(features[f, 0]) * column_bytes
-            _encode(features[f], sets, first, row_bytes, inputs + f * SLOT_BYTES, rows)
-        execute(start_of(code), len(code), scratch, inputs, np.int64(0), rows)
-        for k in range(len(out)):
-            result = doubles_at(start_of(out) + k * out.strides[0] + start * 8)
-            if len(head) == 0:
-                values = doubles_at(address_of(terms[k], scratch, inputs))
-                for i in range(rows):
-                    result[i] = values[i]
-                continue
-            for i in range(rows):
-                result[i] = head[k, 0]
-            for t in range(len(terms)):
-                weight = head[k, t + 1]
-                if weight != 0.0:
-                    values = doubles_at(address_of(terms[t], scratch, inputs))
-                    for i in range(rows):
-                        result[i] += weight * values[i]
-    memory[0] = 0.0  # keeps the buffer alive while its address is in use
+def _encoded(feature: Feature, cells: np.ndarray) -> list[float]:
+    kind, members = KINDS[feature.kind], set(feature.categories)
+    numbers = feature.fill, feature.offset, feature.scale, feature.low, feature.high
+    return [encode(cell, kind, cell in members, *numbers) for cell in cells.astype(np.float64).tolist()]

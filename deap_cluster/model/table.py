@@ -12,6 +12,8 @@ from .terms import Feature, Term
 
 ROW_PADDING = 64  # whole vectors, so that kernels have no scalar remainder to finish
 DENSE = -1
+_CELLS_AT_ONCE = 2**20  # while a table is filled, so that it is never held twice
+_LINES_AT_ONCE = 4
 
 
 class Table:
@@ -30,15 +32,24 @@ class Table:
         dtype: type,
         coding: tuple[np.ndarray, np.ndarray, np.ndarray] | None = None,
     ) -> None:
-        n_lines, self.n_rows = values.shape
+        self._allocate(len(values), targets, weights, dtype, coding)
+        self._fill(0, values)
+
+    def _allocate(
+        self, n_lines: int, targets: np.ndarray, weights: np.ndarray, dtype: type, coding: Any
+    ) -> None:
+        self.n_rows = len(targets)
         self.lines = aligned_zeros(n_lines + 2, -(-self.n_rows // ROW_PADDING) * ROW_PADDING, dtype)
-        self.lines[:-2, : self.n_rows] = values
-        self.lines[:-2, self.n_rows :] = values[:, :1]
         self.lines[-2, : self.n_rows] = targets
         self.lines[-1, : self.n_rows] = weights
-        all_dense = np.arange(n_lines), np.full(n_lines, DENSE), np.zeros((n_lines, 2))
-        self.line_of, self.code_of, self.levels = coding or all_dense
+        coding = coding or (np.arange(n_lines), np.full(n_lines, DENSE), np.zeros((n_lines, 2)))
+        self.line_of, self.code_of, self.levels = coding
         self.n_inputs = len(self.line_of)
+
+    def _fill(self, first: int, values: np.ndarray) -> None:
+        lines = self.lines[first : first + len(values)]
+        lines[:, : self.n_rows] = values
+        lines[:, self.n_rows :] = values[:, :1]
 
     @classmethod
     def of(
@@ -47,7 +58,7 @@ class Table:
         inputs: Sequence[Term],
         dtype: type = np.float64,
         *,
-        dense_categories: float = np.inf,
+        dense_categories: float = 4,
         transform: Callable[[np.ndarray], np.ndarray] = np.asarray,
     ) -> "Table":
         """The `transform` of each input. A column of more than `dense_categories` stays one line of codes."""
@@ -55,6 +66,7 @@ class Table:
             i: each
             for i, each in enumerate(inputs)
             if isinstance(each, Feature)
+            and each.kind == "in"
             and len(each.categories) == 1
             and len(data.columns[each.column].categories) > dense_categories
         }
@@ -64,7 +76,6 @@ class Table:
         line_of, code_of = np.empty(len(inputs), np.int64), np.full(len(inputs), DENSE)
         levels = np.zeros((len(inputs), 2))
         line_of[dense] = np.arange(len(dense))
-        values = transform(Runner([inputs[i] for i in dense]).values(data.cells))
         if coded:
             places = list(coded)
             line_of[places] = [column_lines[each.column] for each in coded.values()]
@@ -72,8 +83,24 @@ class Table:
             levels[places] = transform(
                 np.array([(each.scaled(0), each.scaled(1)) for each in coded.values()])
             )
-            values = np.vstack([values, np.nan_to_num(data.cells[:, list(columns)].T, copy=False, nan=-1)])
-        return cls(values, data.targets, data.weights, dtype, (line_of, code_of, levels))
+        table = cls.__new__(cls)
+        table._allocate(
+            len(dense) + len(columns), data.targets, data.weights, dtype, (line_of, code_of, levels)
+        )
+        at_once = max(_CELLS_AT_ONCE // table.n_rows, _LINES_AT_ONCE)
+        for first in range(0, len(dense), at_once):
+            terms = [inputs[i] for i in dense[first : first + at_once]]
+            table._fill(first, transform(Runner(terms).values(data.cells)))
+        for column, line in column_lines.items():
+            table._fill(line, np.fmax(data.cells[None, :, column], -1))  # a missing cell matches no code
+        return table
+
+    def take(self, rows: np.ndarray, weights: np.ndarray | None = None) -> "Table":
+        """A table of the given rows, with their own weights or with `weights`."""
+        lines, coding = self.lines.take(rows, axis=1), (self.line_of, self.code_of, self.levels)
+        return Table(
+            lines[:-2], lines[-2], lines[-1] if weights is None else weights, lines.dtype.type, coding
+        )
 
     def input_values(self, inputs: np.ndarray) -> np.ndarray:
         """The values of the inputs with these numbers, shaped (inputs, rows)."""
