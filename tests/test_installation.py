@@ -8,8 +8,10 @@ import sys
 import deap_cluster
 
 PROGRAM = """
-from deap_cluster.data.training import TrainingData
-print(len(TrainingData.of([[1.0], [1.0], [2.0]], [0, 0, 1]).condensed().labels))
+import numpy as np
+from deap_cluster.evolution.operators import Tournament
+from deap_cluster.randomness import Randomness
+print(len(Tournament(Randomness(0), 3).rows(np.zeros((5, 1)), 2)))
 """
 
 
