@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import OutlierMixin
@@ -23,7 +23,8 @@ class LGPNoveltyDetector(OutlierMixin, EvolvedEstimator):
     Linear programs predict each input from the other columns. A row's membership is the product of the
     Gaussian memberships of its inputs and of those programs' errors.
 
-    contamination: the share of the training rows that the threshold labels novel.
+    contamination: the share of new normal rows that are labelled novel. The threshold is set on rows that the
+        programs did not see, so fewer of the training rows fall below it.
     max_programs, primitives, program_length: see `novelty.make_toolbox`.
 
     Fitting also sets `offset_`, the threshold on `score_samples`. The other parameters and fitted
@@ -31,6 +32,11 @@ class LGPNoveltyDetector(OutlierMixin, EvolvedEstimator):
     """
 
     _task = "novelty"
+    # For `check_estimator(detector, expected_failed_checks=...)`.
+    EXPECTED_FAILED_CHECKS: ClassVar[dict[str, str]] = dict.fromkeys(
+        ("check_outliers_train", "check_outliers_fit_predict"),
+        "contamination is the share of false alarms on new rows, not on the training rows",
+    )
 
     contamination: float = 0.05
     max_programs: int = 64

@@ -30,7 +30,7 @@ class TeamEvaluation(ProgramEvaluation):
     def __init__(self, space: ProgramSpace, rows: TrainingData, targets: Sequence[Feature]) -> None:
         super().__init__(Interpreter(space, Table.of(rows, space.inputs)), rows, "gaussian", with_size=False)
         self.n_programs = space.shape[0]
-        self.targets = tuple(targets)
+        self.rows, self.targets = rows, tuple(targets)
         self._shares = rows.weights / rows.weights.sum()
         values = Runner(targets).values(rows.cells)
         means, deviations = moments_of(values, rows.weights)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..data.sampling import hashes_of
 from ..data.training import TrainingData
 from ..evolution.operators import Tournament
 from ..evolution.toolbox import Toolbox
@@ -49,7 +50,11 @@ def make_toolbox(
     targets = [features[k * len(features) // count] for k in range(count)]
     shape = (max(count, 1), program_length)
     space = ProgramSpace([*_REGISTER_STARTS, *features], settings["primitives"], len(_REGISTER_STARTS), shape)
-    evaluation = TeamEvaluation(space, data.condensed(_SEARCH_ROWS), targets)
+    # At least half of the rows are kept from the programs, to set the threshold on.
+    distinct = data.condensed()
+    seen = distinct.take(np.flatnonzero(distinct.folds(2) == 0)).condensed(_SEARCH_ROWS)
+    is_unseen = ~np.isin(hashes_of(distinct.cells), hashes_of(seen.cells))
+    evaluation = TeamEvaluation(space, seen, targets)
     mutation = ProgramMutation(space, toolbox.randomness)
 
     toolbox.define_individuals(Program(np.zeros(space.shape), space), mutation.randomise)
@@ -57,5 +62,5 @@ def make_toolbox(
     toolbox.register("mate", SegmentCrossover(toolbox.randomness))
     toolbox.register("mutate", mutation)
     toolbox.register("select", Tournament(toolbox.randomness, _TOURNAMENT_SIZE))
-    toolbox.register("compile", Membership(data, features, evaluation))
+    toolbox.register("compile", Membership(distinct, is_unseen, features, evaluation))
     return toolbox

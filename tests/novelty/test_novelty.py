@@ -29,7 +29,10 @@ def related_rows(rows, seed):
     return X
 
 
-@parametrize_with_checks([LGPNoveltyDetector(population_size=10, generations=2)])
+@parametrize_with_checks(
+    [LGPNoveltyDetector(population_size=10, generations=2)],
+    expected_failed_checks=lambda each: each.EXPECTED_FAILED_CHECKS,
+)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
@@ -56,12 +59,38 @@ def test_unrelated_columns_get_no_program_and_a_plain_gaussian_membership():
     assert fitted(X).score_samples(X) == pytest.approx(-np.sum(standard**2, axis=1), abs=1e-9)
 
 
-@pytest.mark.parametrize("contamination", [0, 0.05, 0.5])
-def test_the_threshold_leaves_out_the_given_share_of_the_training_rows(contamination):
+def wide_rows(rows, seed):
+    return np.random.default_rng(seed).standard_normal((rows, 30))
+
+
+def category_rows(rows, seed):
+    """Five columns with a long tail of rare categories."""
+    codes = np.random.default_rng(seed).zipf(1.6, (rows, 5)).clip(max=25)
+    return pd.DataFrame(codes).add_prefix("c").map("v{}".format)
+
+
+@pytest.mark.parametrize("contamination", [0.01, 0.05, 0.3])
+@pytest.mark.parametrize("draw", [related_rows, wide_rows, category_rows])
+def test_new_normal_rows_raise_the_given_share_of_alarms(draw, contamination):
+    new, settings = draw(3000, 99), {"contamination": contamination, "population_size": 20, "generations": 5}
+    rows = max(200, round(5 / contamination))  # with fewer, the threshold rests on one or two rows
+    alarms = [np.mean(fitted(draw(rows, seed), **settings).predict(new) == -1) for seed in range(8)]
+    assert contamination / 1.5 < np.mean(alarms) < contamination * 1.5
+
+
+def test_no_contamination_keeps_every_training_row_and_the_offset_is_the_threshold():
     X = related_rows(200, 0)
-    detector = fitted(X, contamination=contamination, generations=2)
-    assert np.sum(detector.predict(X) == -1) == 200 * contamination
-    assert np.array_equal(detector.predict(X) == 1, detector.score_samples(X) > detector.offset_)
+    detector, rows = fitted(X, contamination=0, generations=2), np.vstack([X, 9 * X])
+    assert (detector.predict(X) == 1).all()
+    assert np.array_equal(detector.predict(rows) == 1, detector.score_samples(rows) > detector.offset_)
+
+
+def test_a_missing_cell_breaks_no_relation():
+    detector, new = fitted(related_rows(600, 0)), related_rows(2000, 1)
+    before = np.mean(detector.predict(new) == -1)
+    for column in range(4):
+        gapped = np.where(np.arange(4) == column, np.nan, new)
+        assert np.mean(detector.predict(gapped) == -1) <= before
 
 
 def test_an_unseen_category_a_changed_constant_and_a_far_value_are_novel_but_a_missing_cell_is_not():
@@ -93,10 +122,10 @@ def test_fitness_matches_a_plain_recomputation_and_no_program_reads_its_own_colu
         for k, target in enumerate(evaluation.targets):
             output = team.space.term(evaluation.blinded(team.genes[k], k))
             assert target.column not in {feature.column for feature in features_of([output])}
-            values = Runner([output, target]).values(toolbox.data.cells)
+            values = Runner([output, target]).values(evaluation.rows.cells)
             explained = np.corrcoef(values)[0, 1] ** 2 if values[0].std() > 1e-9 else 0
             scores.append(
-                -np.log(1 - min(explained, 0.99)) - (team.space.live(team.genes[k]).sum() + 20) / 150
+                -np.log(1 - min(explained, 0.99)) - (team.space.live(team.genes[k]).sum() + 20) / 75
             )
         assert toolbox.evaluate(team) == pytest.approx((np.mean(scores),), abs=1e-6)
 
@@ -116,7 +145,11 @@ def test_the_toolbox_runs_in_a_stock_loop():
     first = max(toolbox.evaluate(population))
     algorithms.eaSimple(population, toolbox, 0.5, 0.9, 10, halloffame=best, verbose=False)
     assert best[0].fitness.values > first
-    assert np.sum(toolbox.compile(best[0], contamination=0.1).predict(X) == -1) == 20
+    assert (
+        0.05
+        < np.mean(toolbox.compile(best[0], contamination=0.1).predict(related_rows(2000, 1)) == -1)
+        < 0.15
+    )
 
 
 def test_the_model_is_saved_and_exported_like_any_other(tmp_path):
@@ -144,7 +177,7 @@ def test_a_stopped_run_resumes_from_its_checkpoint_to_the_same_model(tmp_path):
 def test_a_time_limit_still_gives_a_model():
     X = related_rows(200, 0)
     detector = fitted(X, generations=10**6, max_time=1e-3)
-    assert np.sum(detector.predict(X) == -1) == 10
+    assert 0.02 < np.mean(detector.predict(related_rows(2000, 1)) == -1) < 0.1
 
 
 @pytest.mark.parametrize(
