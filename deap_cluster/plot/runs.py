@@ -1,6 +1,6 @@
 """How a search went: its convergence, the clusters of a stage, and the front of sizes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,50 +8,78 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from ..fitted import Model
+from ..settings import check_choice
 from .canvas import axes_for, checked_model, colours, legend, legend_beside, shortened
 
 if TYPE_CHECKING:
     from ..punn import Stage
 
 _NOT_FITNESS = ("gen", "nevals", "evals", "stage", "std")
-_FIELD_NAMES = {"max": "best", "avg": "population mean"}
+_FIELD_NAMES = {"avg": "population mean", "validation": "best, on held-out rows"}
+_AXES = {"generations": "generation", "evaluations": "evaluations", "seconds": "seconds"}
+_MOST_POINTS = 2000
 
 
 def convergence(
     logbooks: Any,
     ax: Axes | None = None,
     *,
+    x: str = "generations",
+    field: str | None = None,
     fields: str | Sequence[str] | None = None,
     label: str | None = None,
 ) -> Axes:
-    """Fitness by generation from a DEAP `Logbook`, or its median and quartiles over a list of them.
+    """Fitness over a run from a DEAP `Logbook`, or its median and quartiles over a list of them.
 
-    fields: what to draw, with "chapter.field" for a chapter's. By default "max", or else the first statistic.
+    >>> plot.convergence({"tournament": logs, "lexicase": more_logs}, x="evaluations", field="validation")
+
+    logbooks: one, a list, or a dict that gives a label to each of several.
+    x: "generations", "evaluations" or "seconds". Only our loops record seconds.
+    field, fields: what to draw, with "chapter.field" for a chapter's. By default the best fitness.
     label: a name for these runs, to compare several calls on the same axes.
 
     A run that ended early keeps its last value. Each HEPCD stage is marked at the fitness that it reached.
     """
-    runs = [logbooks] if len(logbooks) and isinstance(logbooks[0], dict) else list(logbooks)
-    if not runs or not all(len(run) for run in runs):
-        raise ValueError("a logbook is empty, so there is nothing to draw")
-    fields = [_default_field(runs[0])] if fields is None else [fields] if isinstance(fields, str) else fields
-    curves = [_aligned([_series(run, field) for run in runs]) for field in fields]
+    check_choice("x", x, _AXES)
+    if field is not None and fields is not None:
+        raise ValueError("give field or fields, not both")
+    wanted = field or fields
+    given = logbooks if isinstance(logbooks, Mapping) else {label: logbooks}
+    groups = {name: _runs_of(each) for name, each in given.items() or [(None, [])]}
+    curves = []
+    for name, runs in groups.items():
+        own = [wanted or _default_field(runs[0])] if isinstance(wanted, str | None) else wanted
+        for each in own:
+            what = _FIELD_NAMES.get(each, each)
+            title = what if name is None else name if len(own) == 1 else f"{name}, {what}"
+            curves.append((title, each, runs, *_aligned([_series(run, each, x) for run in runs])))
+
     ax = axes_for(ax)
-    for field, (generations, values) in zip(fields, curves, strict=True):
+    for title, each, runs, places, values in curves:
         low, median, high = np.percentile(values, [25, 50, 75], axis=0)
-        name = _FIELD_NAMES.get(field, field)
-        name = name if label is None else label if len(fields) == 1 else f"{label}, {name}"
-        (line,) = ax.plot(generations, median, marker="o" if len(median) == 1 else "", label=name, gid="run")
+        (line,) = ax.plot(places, median, marker="o" if len(median) == 1 else "", label=title, gid="run")
         if len(runs) > 1:
-            ax.fill_between(generations, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
-    _mark_stages(ax, runs)
-    ax.set(xlabel="generation", ylabel="fitness")
-    if len(runs) > 1:
-        ax.set_ylabel(f"fitness: median and quartiles of {len(runs)} runs")
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
+            ax.fill_between(places, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
+        if each in ("best", "max", "min"):
+            _mark_stages(ax, runs, x)
+    quantity = "held-out fitness" if all(curve[1] == "validation" for curve in curves) else "fitness"
+    counts = {len(runs) for runs in groups.values()}
+    if counts != {1}:
+        quantity += ": median and quartiles" + f" of {max(counts)} runs" * (len(counts) == 1)
+    ax.set(xlabel=_AXES[x], ylabel=quantity)
+    if x != "seconds":
+        ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+        ax.xaxis.set_major_formatter("{x:,.0f}")
     named = [each for each in ax.lines if each.get_gid() == "run"]
     legend(ax, named, [each.get_label() for each in named])
     return ax
+
+
+def _runs_of(logbooks: Any) -> list[Any]:
+    runs = [logbooks] if len(logbooks) and isinstance(logbooks[0], dict) else list(logbooks)
+    if not runs or not all(len(run) for run in runs):
+        raise ValueError("a logbook is empty, so there is nothing to draw")
+    return runs
 
 
 def _fields_of(logbook: Any) -> list[str]:
@@ -60,45 +88,77 @@ def _fields_of(logbook: Any) -> list[str]:
 
 
 def _default_field(logbook: Any) -> str:
+    """Our loops log the best. A stock loop's log does not say which end that is, but it shows."""
     statistics = [field for field in _fields_of(logbook) if field.rpartition(".")[2] not in _NOT_FITNESS]
     if not statistics:
         raise ValueError("the logbook holds no statistics; give the algorithm stats=tools.Statistics(...)")
-    preferred = ("max", "fitness.max", "min", "fitness.min")
-    return next((field for field in preferred if field in statistics), statistics[0])
+    if "best" in statistics:
+        return "best"
+    for chapter in ("", "fitness."):
+        ends = [name for name in (f"{chapter}max", f"{chapter}min") if name in statistics]
+        if len(ends) == 2:
+            highest, lowest = (_series(logbook, name, "generations")[1] for name in ends)
+            rise = highest[-1] - highest[0]
+            # The best end ought not to fall back, while mutation throws the other one about.
+            return ends[int(lowest[-1] < lowest[0] and (rise <= 0 or _wobble(lowest) < _wobble(highest)))]
+        if ends:
+            return ends[0]
+    return statistics[0]
 
 
-def _series(logbook: Any, field: str) -> dict[float, float]:
-    """A field by generation. A statistic of several objectives gives the first."""
+def _wobble(values: np.ndarray) -> float:
+    return float(np.abs(np.diff(values)).sum() - abs(values[-1] - values[0]))
+
+
+def _places(logbook: Any, x: str) -> np.ndarray:
+    """Each entry's place along the x axis."""
+    if x == "generations":
+        return np.array([entry.get("gen", number) for number, entry in enumerate(logbook)])
+    if x == "seconds":
+        places = logbook.select("seconds") if hasattr(logbook, "select") else [None]
+    else:
+        places = [entry.get("nevals", entry.get("evals")) for entry in logbook]
+    if None in places:
+        raise ValueError(f"the logbook does not record {x}; those of deap_cluster's loops do")
+    return np.array(places) if x == "seconds" else np.cumsum(places)
+
+
+def _series(logbook: Any, field: str, x: str) -> tuple[np.ndarray, np.ndarray]:
+    """The places and values of a field. A statistic of several objectives gives the first."""
     if field not in _fields_of(logbook):
-        raise ValueError(f"the logbook has no field {shortened(field)!r}; it has {_fields_of(logbook)}")
+        advice = "; give the loop validation=(X, y)" * (field == "validation")
+        raise ValueError(
+            f"the logbook has no field {shortened(field)!r}; it has {_fields_of(logbook)}{advice}"
+        )
     entries = logbook
     while field not in entries[0]:
         chapter, _, field = field.partition(".")
         entries = entries.chapters[chapter]
-    return {
-        outer.get("gen", number): float(np.ravel(entry[field])[0])
-        for number, (outer, entry) in enumerate(zip(logbook, entries, strict=False))
-        if field in entry
-    }
+    having = [number for number, entry in enumerate(entries) if field in entry]
+    return _places(logbook, x)[having], np.array(
+        [np.ravel(entries[each][field])[0] for each in having], float
+    )
 
 
-def _aligned(series: list[dict[float, float]]) -> tuple[list[float], np.ndarray]:
-    generations = sorted(set().union(*series))
-    curves = (np.array(sorted(each.items())) for each in series)
-    return generations, np.array([np.interp(generations, each[:, 0], each[:, 1]) for each in curves])
+def _aligned(series: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
+    """What each run had last reached at common places, from the first at which all have a value."""
+    places = np.unique(np.concatenate([own for own, _ in series]))
+    places = places[places >= max(own[0] for own, _ in series)]
+    places = places[np.linspace(0, len(places) - 1, min(len(places), _MOST_POINTS)).round().astype(np.int64)]
+    return places, np.array([values[own.searchsorted(places, "right") - 1] for own, values in series])
 
 
-def _mark_stages(ax: Axes, runs: list[Any]) -> None:
-    reached: dict[float, list[float]] = {}
+def _mark_stages(ax: Axes, runs: list[Any], x: str) -> None:
+    reached: dict[float, list[tuple[float, float]]] = {}
     for run in runs:
-        for number, entry in enumerate(run):
+        for generation, place, entry in zip(_places(run, "generations"), _places(run, x), run, strict=True):
             if "stage" in entry:
-                reached.setdefault(entry.get("gen", number), []).append(entry["stage"])
+                reached.setdefault(generation, []).append((place, entry["stage"]))
     if reached:
-        colour, medians = ax.lines[-1].get_color(), [np.median(each) for each in reached.values()]
-        ax.plot(list(reached), medians, "D", color=colour, label="refined at a stage", gid="run")
-    for generation in reached:
-        ax.axvline(generation, color="0.7", linestyle=":", linewidth=1, zorder=0)
+        places, values = np.transpose([np.median(each, axis=0) for each in reached.values()])
+        ax.plot(places, values, "D", color=ax.lines[-1].get_color(), label="refined at a stage", gid="run")
+        for place in places:
+            ax.axvline(place, color="0.7", linestyle=":", linewidth=1, zorder=0)
 
 
 def stage_clusters(stage: "Stage", ax: Axes | None = None) -> Axes:
@@ -139,6 +199,6 @@ def front(models: Sequence[Model], ax: Axes | None = None) -> Axes:
         if model.info.get("chosen") == 1.0:
             ring = ax.plot(size, loss, "o", markersize=13, fillstyle="none", color="C3", markeredgewidth=2)
             legend(ax, ring, [f"chosen: size {size}"], borderpad=0.8)
-    ax.set(xlabel="size of the formula", ylabel="estimated validation loss")
+    ax.set(xlabel="size of the formula", ylabel="held-out loss")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
     return ax
