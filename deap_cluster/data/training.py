@@ -33,6 +33,7 @@ class TrainingData:
     class_factors: how much more each class matters than its weights say. None is no more than any other.
     weight_meaning: "counts" if the weights are known to count observations, "importance" if they are known
         not to, and otherwise "auto".
+    target_name: the name of the series that the targets came in, if it had one.
     """
 
     columns: tuple[Column, ...]
@@ -42,6 +43,7 @@ class TrainingData:
     weights: np.ndarray
     class_factors: np.ndarray | None = None
     weight_meaning: str = "counts"
+    target_name: str | None = None
 
     @classmethod
     def of(
@@ -65,6 +67,7 @@ class TrainingData:
             return X
         check_choice("task", task, TASKS)
         check_choice("weight_meaning", weight_meaning, WEIGHT_MEANINGS)
+        name = getattr(y, "name", None)
         columns, cells = learn_columns(X)
         if task == "novelty":
             y = np.zeros(len(cells), np.int64)
@@ -82,7 +85,8 @@ class TrainingData:
             raise ValueError(
                 f"y holds only one class, {classes.tolist()[0]!r}; a classifier needs at least 2"
             )
-        return cls(columns, cells, classes, targets, within_range(weights), None, weight_meaning)
+        name = name if isinstance(name, str) and name else None
+        return cls(columns, cells, classes, targets, within_range(weights), None, weight_meaning, name)
 
     def __deepcopy__(self, memo: Any) -> Self:
         return self

@@ -27,7 +27,7 @@ def test_a_sample_keeps_class_shares_weighted_means_and_rare_classes():
     X, y = curved_table(20_000)
     y[:5] = 2
     data = TrainingData.of(X, y, np.where(X[:, 3] > 1, 10, 1))
-    sample = data.condensed(4000)
+    sample = data.condensed(4000).by_importance()
     assert 3990 < len(sample.targets) < 4010
     assert np.count_nonzero(sample.targets == 2) == 5
     np.testing.assert_allclose(
