@@ -68,15 +68,15 @@ def load(name: str, data_dir: str | os.PathLike[str] | None = None) -> tuple[pd.
     return X.astype(dict.fromkeys(source.codes, "category")), y
 
 
-def read_csv(path: str | os.PathLike[str]) -> tuple[pd.DataFrame, np.ndarray]:
-    """Rows and text labels from a CSV file with a column `class`. Only an empty cell is missing."""
+def read_csv(path: str | os.PathLike[str], target: str = LABEL) -> tuple[pd.DataFrame, np.ndarray]:
+    """Rows and text labels from a CSV file with the column `target`. Only an empty cell is missing."""
     try:
-        X = pd.read_csv(path, keep_default_na=False, na_values=[""], dtype={LABEL: str})
+        X = pd.read_csv(path, keep_default_na=False, na_values=[""], dtype={target: str})
     except ValueError as error:
         raise ValueError(f"cannot read {path} as CSV: {error}") from error
-    if LABEL not in X or X[LABEL].isna().any():
-        raise ValueError(f"{path} needs a column {LABEL!r} with a label in every row")
-    y = X.pop(LABEL).to_numpy(str)
+    if target not in X or X[target].isna().any():
+        raise ValueError(f"{path} needs a column {target!r} with a label in every row")
+    y = X.pop(target).to_numpy(str)
     return X, y
 
 

@@ -2,17 +2,18 @@
 
 import argparse
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import reproduction
-from reproduction import Split, Tables, Task, section
+from reproduction import section
 from sklearn.ensemble import IsolationForest
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold
 from sklearn.neighbors import LocalOutlierFactor
+from sklearn.pipeline import make_pipeline
 from sklearn.svm import OneClassSVM
 
 from deap_cluster import LGPNoveltyDetector, datasets
@@ -21,27 +22,12 @@ QUICK = {"population_size": 20, "generations": 5}
 OURS = "LGPNoveltyDetector"
 
 
-def measure(detector: Any, X: Any, _: Any, X_test: Any, is_normal: np.ndarray) -> list[dict[str, Any]]:
-    record = {"auc": 100 * roc_auc_score(is_normal, detector.fit(X).score_samples(X_test))}
+def measure(detector: Any, X: Any, is_normal: np.ndarray, X_test: Any, truth: np.ndarray) -> dict[str, Any]:
+    record = {"auc": 100 * roc_auc_score(truth, detector.fit(X[is_normal]).score_samples(X_test))}
     if isinstance(detector, LGPNoveltyDetector):
         record["size"] = detector.size_
-        record["false_alarms"] = 100 * np.mean(detector.predict(X_test)[is_normal] == -1)
-    return [record]
-
-
-def tasks(tables: Tables, options: argparse.Namespace) -> Iterator[Task]:
-    for table, (X, y) in tables.items():
-        classes, counts = np.unique(y, return_counts=True)
-        normal = y == classes[counts.argmax()]
-        folds = StratifiedKFold(2 if options.quick else 5, shuffle=True, random_state=0)
-        for fold, (train, test) in enumerate(folds.split(X, normal)):
-            split = Split.of(X, normal, train[normal[train]], test)
-            labels = {"table": table, "fold": fold}
-            ours = LGPNoveltyDetector(random_state=fold, **(QUICK if options.quick else {}))
-            yield Task(labels | {"method": OURS}, measure, ours, split)
-            numbers = split.encoded()
-            for peer in (IsolationForest(random_state=fold), OneClassSVM(), LocalOutlierFactor(novelty=True)):
-                yield Task(labels | {"method": type(peer).__name__}, measure, peer, numbers)
+        record["false_alarms"] = 100 * np.mean(detector.predict(X_test)[truth] == -1)
+    return record
 
 
 def report(runs: pd.DataFrame) -> str:
@@ -61,8 +47,14 @@ def benchmark(options: argparse.Namespace) -> None:
         options.tables = datasets.TABLES
         tables = reproduction.load_tables(options)
     else:
-        tables = {path.stem: datasets.read_csv(path) for path in reproduction.table_paths(options.data_dir)}
-    reproduction.publish([report(reproduction.run_tasks(tasks(tables, options), options))], options)
+        tables = reproduction.tables_under(options.data_dir)
+    tables = {name: (X, y == pd.Series(y).mode()[0]) for name, (X, y) in tables.items()}
+    methods = {OURS: LGPNoveltyDetector(**(QUICK if options.quick else {}))}
+    for peer in (IsolationForest(), OneClassSVM(), LocalOutlierFactor(novelty=True)):
+        methods[type(peer).__name__] = make_pipeline(reproduction.encoder(), peer)
+    folds = StratifiedKFold(2 if options.quick else 5, shuffle=True, random_state=0)
+    result = reproduction.run(methods, tables, options, folds=folds, measure=measure)
+    reproduction.publish([report(result.runs)], options)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -2,18 +2,17 @@
 
 import argparse
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import reproduction
 from deap import tools
-from reproduction import Split, Tables, Task, section
-from scipy import stats
+from reproduction import section
 from sklearn.ensemble import AdaBoostClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import StratifiedKFold
+from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 from deap_cluster import PUNNClassifier, punn
@@ -22,7 +21,7 @@ QUICK = {"population_size": 100, "generations": 20}
 FULL = "HEPCD"
 ABLATION = ("evolution alone", "final best refined", "one final stage", FULL)
 PEERS = {
-    "logistic regression": LogisticRegression(max_iter=1000),
+    "logistic regression": LogisticRegression(max_iter=1000, random_state=0),
     "tree": DecisionTreeClassifier(random_state=0),
     "AdaBoost": AdaBoostClassifier(random_state=0),
     "forest": RandomForestClassifier(random_state=0),
@@ -59,13 +58,11 @@ def accuracies(model: Any, X: Any, y: Any, X_test: Any, y_test: Any) -> dict[str
     }
 
 
-def measure_peer(classifier: Any, X: Any, y: Any, *test: Any) -> list[dict[str, Any]]:
-    return [accuracies(classifier.fit(X, y), X, y, *test)]
-
-
-def measure_hepcd(classifier: PUNNClassifier, X: Any, y: Any, *test: Any) -> list[dict[str, Any]]:
+def measure(classifier: Any, X: Any, y: Any, *test: Any) -> list[dict[str, Any]]:
     """No refined network returns to the population, so one run holds every step of the ablation."""
     classifier.fit(X, y)
+    if not isinstance(classifier, PUNNClassifier):
+        return [accuracies(classifier, X, y, *test)]
     toolbox = punn.make_toolbox(X, y)
     evolved = tools.selBest(classifier.population_, 1)[0]
     networks = (evolved, toolbox.refine(evolved), classifier.archive_[-1], classifier.network_)
@@ -74,31 +71,6 @@ def measure_hepcd(classifier: PUNNClassifier, X: Any, y: Any, *test: Any) -> lis
         | accuracies(toolbox.compile(network), X, y, *test)
         for method, network in zip(ABLATION, networks, strict=True)
     ]
-
-
-def tasks(tables: Tables, options: argparse.Namespace) -> Iterator[Task]:
-    runs = options.runs or (1 if options.quick else 10)
-    settings = (QUICK if options.quick else {}) | {"growth": options.growth}
-    for table, (X, y) in tables.items():
-        folds = StratifiedKFold(3 if options.quick else 10, shuffle=True, random_state=options.fold_seed)
-        for fold, rows in enumerate(folds.split(X, y)):
-            split, labels = Split.of(X, y, *rows), {"table": table, "fold": fold}
-            for run in range(runs):
-                classifier = PUNNClassifier(random_state=folds.n_splits * run + fold, **settings)
-                yield Task(labels | {"method": FULL, "run": run}, measure_hepcd, classifier, split)
-            numbers = split.encoded()
-            for method, peer in PEERS.items():
-                yield Task(labels | {"method": method, "run": 0}, measure_peer, peer, numbers)
-
-
-def corrected_t_test(differences: np.ndarray) -> float:
-    """The two-sided p-value of Nadeau and Bengio's test, from one difference for each of k folds.
-
-    Training sets overlap, so the variance of the mean is (1/k + test rows / training rows) s², not s²/k.
-    """
-    k, mean = len(differences), abs(differences.mean())
-    error = np.sqrt((1 / k + 1 / (k - 1)) * differences.var(ddof=1))
-    return float(2 * stats.t.sf(mean / error, k - 1)) if error > 1e-9 else float(mean < 1e-9)
 
 
 def _mean_and_sd(mean: float, sd: float) -> str:
@@ -144,23 +116,35 @@ def ablation(runs: pd.DataFrame) -> str:
     return section("Ablation", "Training / test accuracy in percent (connections), on the same runs.", lines)
 
 
-def significance(runs: pd.DataFrame) -> str:
-    # Runs on one fold share their test rows, so they count as one observation.
-    by_fold = runs.groupby(["method", "table", "fold"]).test.mean()
+def significance(tests: pd.DataFrame, tables: Sequence[str]) -> str:
     lines = []
-    for method in (*PEERS, *ABLATION[:-1]):
-        line = {"HEPCD against": method}
-        for table in runs.table.unique():
-            differences = (by_fold[FULL, table] - by_fold[method, table]).to_numpy()
-            line[table] = f"{differences.mean():+.2f} (p = {corrected_t_test(differences):.2g})"
+    for other in (*PEERS, *ABLATION[:-1]):
+        line = {"HEPCD against": other}
+        pairs = tests[tests.method.isin([FULL, other]) & tests.other.isin([FULL, other])].set_index("table")
+        for table, test in pairs.loc[list(tables)].iterrows():
+            lead = test.difference if test.method == FULL else -test.difference
+            line[str(table)] = f"{lead:+.2f} (p = {test.p:.2g})"
         lines.append(line)
     note = "HEPCD's lead in points of test accuracy. Corrected resampled t-test; p is for one comparison."
     return section("Significance", note, lines)
 
 
 def reproduce(options: argparse.Namespace) -> None:
-    runs = reproduction.run_tasks(tasks(reproduction.load_tables(options), options), options)
-    reproduction.publish([part(runs) for part in (table_1, table_2, ablation, significance)], options)
+    tables = reproduction.load_tables(options)
+    methods = {FULL: PUNNClassifier(growth=options.growth, **(QUICK if options.quick else {}))}
+    methods |= {name: make_pipeline(reproduction.encoder(), peer) for name, peer in PEERS.items()}
+    result = reproduction.run(
+        methods,
+        tables,
+        options,
+        folds=3 if options.quick else 10,
+        seeds=options.runs or (1 if options.quick else 10),
+        random_state=options.fold_seed,
+        measure=measure,
+        metric="test",
+    )
+    sections = [part(result.runs) for part in (table_1, table_2, ablation)]
+    reproduction.publish([*sections, significance(result.tests, list(tables))], options)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -1,21 +1,23 @@
 """Redraw Table 2 of George and Heywood (2006): linear GP under each fitness, with the paper's labelling."""
 
 import argparse
+import math
 import sys
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import reproduction
 from matplotlib.figure import Figure
-from reproduction import Split, Tables, Task, section
+from reproduction import section
 from sklearn.model_selection import StratifiedShuffleSplit
 
 from deap_cluster import LGPClassifier
-from deap_cluster.lgp import FITNESSES
 
 QUICK = {"population_size": 100, "generations": 10}
+PAPER_FITNESSES = ("hits", "square", "cluster", "gaussian")
 QUARTILES = [25, 50, 75]
 # The paper's Table 2: quartiles of the rows classified correctly.
 PAPER = {
@@ -50,24 +52,19 @@ def measure(classifier: LGPClassifier, X: Any, y: Any, X_test: Any, y_test: Any)
     ]
 
 
-def tasks(tables: Tables, options: argparse.Namespace) -> Iterator[Task]:
-    """Every fitness gets the same splits and seeds."""
-    runs = options.runs or (4 if options.quick else 50)
-    n_splits = options.splits or (2 if options.quick else 10)
-    for table, (X, y) in tables.items():
-        splitter = StratifiedShuffleSplit(n_splits, test_size=round(len(y) / 4), random_state=0)
-        splits = [Split.of(X, y, *rows) for rows in splitter.split(X, y)]
-        for fitness in FITNESSES:
-            for run in range(runs):
-                settings = QUICK if options.quick else {}
-                classifier = LGPClassifier(fitness, rule="paper", random_state=run, **settings)
-                labels = {"table": table, "fitness": fitness, "split": run % n_splits, "run": run}
-                yield Task(labels, measure, classifier, splits[run % n_splits])
+@dataclass
+class Splits:
+    """Stratified splits that test on a quarter of the rows, rounded as the paper's counts suggest."""
+
+    count: int
+
+    def split(self, X: Any, y: np.ndarray) -> Iterator[Any]:
+        return StratifiedShuffleSplit(self.count, test_size=round(len(y) / 4), random_state=0).split(X, y)
 
 
 def _sources(runs: pd.DataFrame, side: str) -> Iterator[tuple[dict[str, str], pd.DataFrame, dict[str, Any]]]:
     """For each table and fitness: its labels, its runs, and our and the paper's quartiles of the counts."""
-    for (table, fitness), group in runs[runs.side == side].groupby(["table", "fitness"], sort=False):
+    for (table, fitness), group in runs[runs.side == side].groupby(["table", "method"], sort=False):
         quartiles = {"ours": np.percentile(group.correct, QUARTILES)}
         if paper := PAPER.get(table, {}).get(fitness):
             quartiles["paper"] = np.array(paper[side])
@@ -89,7 +86,7 @@ def quartile_section(runs: pd.DataFrame, side: str) -> str:
 def spread_section(runs: pd.DataFrame) -> str:
     lines = []
     for labels, group, quartiles in _sources(runs, "test"):
-        within = np.sqrt(group.groupby("split").percent.var().mean())
+        within = np.sqrt(group.groupby("fold").percent.var().mean())
         line = labels | {"SD within a split": "" if np.isnan(within) else f"{within:.1f}"}
         for source, (first, _, third) in quartiles.items():
             line[f"{source}, IQR"] = f"{100 * (third - first) / group.rows.iloc[0]:.1f}"
@@ -104,7 +101,7 @@ def box_plot(runs: pd.DataFrame) -> Figure:
     axes = dict(zip(tables, figure.subplots(1, len(tables), squeeze=False)[0], strict=True))
     shown = {}
     for labels, group, quartiles in _sources(runs, "test"):
-        ax, place = axes[labels["table"]], list(FITNESSES).index(labels["fitness"])
+        ax, place = axes[labels["table"]], list(PAPER_FITNESSES).index(labels["fitness"])
         style = {
             "patch_artist": True,
             "boxprops": {"facecolor": "#9ecae9"},
@@ -115,7 +112,7 @@ def box_plot(runs: pd.DataFrame) -> Figure:
             first, median, third = 100 * quartiles["paper"] / group.rows.iloc[0]
             reach = [[median - first], [third - median]]
             shown["paper: median and quartiles"] = ax.errorbar(place + 0.35, median, reach, fmt="D", c="C1")
-        ax.set_xticks(range(len(FITNESSES)), FITNESSES)
+        ax.set_xticks(range(len(PAPER_FITNESSES)), PAPER_FITNESSES)
         ax.set_title(labels["table"])
     axes[tables[0]].set_ylabel("test accuracy, %")
     figure.legend(shown.values(), shown, loc="outside lower center", ncols=2, frameon=False)
@@ -124,7 +121,12 @@ def box_plot(runs: pd.DataFrame) -> Figure:
 
 def reproduce(options: argparse.Namespace) -> None:
     tables = reproduction.load_tables(options)
-    runs = reproduction.run_tasks(tasks(tables, options), options)
+    settings, n_splits = QUICK if options.quick else {}, options.splits or (2 if options.quick else 10)
+    methods = {fitness: LGPClassifier(fitness, rule="paper", **settings) for fitness in PAPER_FITNESSES}
+    seeds = math.ceil((options.runs or (4 if options.quick else 50)) / n_splits)
+    runs = reproduction.run(
+        methods, tables, options, folds=Splits(n_splits), seeds=seeds, measure=measure
+    ).runs
     runs["percent"] = 100 * runs.correct / runs.rows
     sections = [quartile_section(runs, "test"), quartile_section(runs, "train"), spread_section(runs)]
     reproduction.publish(sections + [LIVER_CAVEAT] * ("liver" in tables), options, accuracy=box_plot(runs))

@@ -1,13 +1,11 @@
 """What the scripts that reproduce the papers share: options, tables, resumable runs and the report."""
 
 import argparse
-import json
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import joblib
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
@@ -15,9 +13,9 @@ from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
-from tqdm import tqdm
 
-from deap_cluster import __version__, datasets
+from deap_cluster import datasets
+from deap_cluster.experiments import Comparison, compare
 from deap_cluster.files import atomic_path
 from deap_cluster.parallel import workers
 
@@ -25,36 +23,13 @@ Tables = dict[str, tuple[pd.DataFrame, np.ndarray]]
 INTERRUPTED = 130
 
 
-class Split(NamedTuple):
-    X: Any
-    y: np.ndarray
-    X_test: Any
-    y_test: np.ndarray
-
-    @classmethod
-    def of(cls, X: pd.DataFrame, y: np.ndarray, train: np.ndarray, test: np.ndarray) -> "Split":
-        return cls(X.iloc[train], y[train], X.iloc[test], y[test])
-
-    def encoded(self) -> "Split":
-        """For scikit-learn: imputed, standardised and one-hot coded, as learnt on the training rows."""
-        numbers = make_pipeline(SimpleImputer(strategy="median"), StandardScaler())
-        encoder = make_column_transformer(
-            (numbers, make_column_selector(dtype_include="number")),
-            remainder=OneHotEncoder(handle_unknown="ignore", sparse_output=False),
-        )
-        return self._replace(X=encoder.fit_transform(self.X), X_test=encoder.transform(self.X_test))
-
-
-class Task(NamedTuple):
-    """One run. `measure(estimator, *split)` returns records of figures, which are stored with the `labels`.
-
-    Dask's workers have the package but not this folder, so `measure` must use nothing from this module.
-    """
-
-    labels: dict[str, Any]
-    measure: Callable[..., list[dict[str, Any]]]
-    estimator: Any
-    split: Split
+def encoder() -> Any:
+    """For scikit-learn's peers: imputes, standardises and one-hot codes."""
+    numbers = make_pipeline(SimpleImputer(strategy="median"), StandardScaler())
+    return make_column_transformer(
+        (numbers, make_column_selector(dtype_include="number")),
+        remainder=OneHotEncoder(handle_unknown="ignore", sparse_output=False),
+    )
 
 
 def positive(text: str) -> int:
@@ -97,53 +72,23 @@ def load_tables(options: argparse.Namespace) -> Tables:
     return tables
 
 
-def table_paths(folder: Path) -> list[Path]:
-    """Every CSV file under the folder that has a column of labels."""
-    paths = [path for path in sorted(folder.rglob("*.csv")) if datasets.LABEL in pd.read_csv(path, nrows=0)]
+def tables_under(folder: Path, target: str = datasets.LABEL) -> Tables:
+    """Every CSV file under the folder that has the target column, by name."""
+    paths = [path for path in sorted(folder.rglob("*.csv")) if target in pd.read_csv(path, nrows=0)]
     if not paths:
-        raise ValueError(f"{folder} holds no CSV file with a column {datasets.LABEL!r}")
-    return paths
+        raise ValueError(f"{folder} holds no CSV file with a column {target!r}")
+    return {path.stem: datasets.read_csv(path, target) for path in paths}
 
 
-def run_tasks(tasks: Iterable[Task], options: argparse.Namespace) -> pd.DataFrame:
-    """Every task's records, in the tasks' order. Each is stored as it finishes, and is not run again."""
-    folder = options.out / "runs"
-    folder.mkdir(parents=True, exist_ok=True)
-    paths = {folder / _file_name(task): task for task in tasks}
-    waiting = [path for path in paths if not path.exists()]
-    if done := len(paths) - len(waiting):
-        print(f"{done} of {len(paths)} runs are already in {folder}", file=sys.stderr)
+def run(methods: dict[str, Any], tables: Tables, options: argparse.Namespace, **protocol: Any) -> Comparison:
+    """`compare`, on the workers that the options name, with its runs kept in the output folder.
 
-    def perform(number: int, measure: Callable[..., Any], *arguments: Any) -> Any:
-        return number, measure(*arguments)
-
-    calls = (
-        joblib.delayed(perform)(number, paths[path].measure, paths[path].estimator, *paths[path].split)
-        for number, path in enumerate(waiting)
-    )
+    Dask's workers have the package but not this folder, so a `measure` must use nothing from this module.
+    """
     with workers(options.n_jobs, options.scheduler):
-        finished = joblib.Parallel(return_as="generator_unordered")(calls)
-        pause = 0.1 if sys.stderr.isatty() else 10
-        for number, records in tqdm(finished, total=len(paths), initial=done, unit="run", mininterval=pause):
-            labels = paths[waiting[number]].labels
-            _write(waiting[number], json.dumps([labels | record for record in records]))
-    runs = pd.DataFrame([record for path in paths for record in _read(path)])
-    _write(options.out / "runs.csv", runs.to_csv(index=False, lineterminator="\n"))
-    return runs
-
-
-def _file_name(task: Task) -> str:
-    """Other settings or rows give another name, so a stored run never stands in for a different one."""
-    rows = [pd.util.hash_pandas_object(pd.DataFrame(part)).to_numpy() for part in task.split]
-    digest = joblib.hash([__version__, repr(sorted(task.estimator.get_params().items())), rows])
-    return "_".join(map(str, [*task.labels.values(), digest[:10]])).replace(" ", "-") + ".json"
-
-
-def _read(path: Path) -> list[dict[str, Any]]:
-    try:
-        return json.loads(path.read_bytes())
-    except ValueError as error:
-        raise ValueError(f"{path} is damaged; delete it, and that run is repeated") from error
+        result = compare(methods, tables, checkpoint=options.out / "runs", verbose=True, **protocol)
+    _write(options.out / "runs.csv", result.runs.to_csv(index=False, lineterminator="\n"))
+    return result
 
 
 def _write(path: Path, text: str) -> None:

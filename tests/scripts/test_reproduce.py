@@ -1,4 +1,3 @@
-import argparse
 import subprocess
 import sys
 from collections import Counter
@@ -11,11 +10,10 @@ import reproduce_hepcd
 import reproduce_lgp
 import reproduction
 from estimator_cases import curved_table
-from scipy import stats
 from test_dask import scheduler  # noqa: F401
 from test_datasets import offline, stand_in  # noqa: F401
 
-from deap_cluster import PUNNClassifier, datasets, punn
+from deap_cluster import LGPClassifier, PUNNClassifier, datasets, punn
 from deap_cluster.punn.structure import STRUCTURAL_MUTATIONS
 
 BALANCE = ["--tables", "balance-scale"]
@@ -50,7 +48,7 @@ def test_the_linear_gp_report_sets_our_quartiles_beside_the_papers(data_dir, tmp
         "43 / 51 / 56",
         "56.6 / 67.1 / 73.7",
     ]
-    runs = pd.read_csv(tmp_path / "runs.csv").query("table == 'liver' & fitness == 'hits' & side == 'test'")
+    runs = pd.read_csv(tmp_path / "runs.csv").query("table == 'liver' & method == 'hits' & side == 'test'")
     assert len(runs) == 4
     assert float(table.ours["liver", "hits"].split("/")[1]) == runs.correct.median() > 70
     assert "train/test flag" in capsys.readouterr().out
@@ -73,7 +71,7 @@ def test_offline_the_hepcd_script_runs_balance_scale_and_names_what_it_left_out(
 def test_the_ablations_last_step_is_the_classifiers_own_model():
     X, y = datasets.load("balance-scale")
     classifier = PUNNClassifier(population_size=60, generations=12, random_state=0)
-    *_, full = reproduce_hepcd.measure_hepcd(classifier, X[::2], y[::2], X[1::2], y[1::2])
+    *_, full = reproduce_hepcd.measure(classifier, X[::2], y[::2], X[1::2], y[1::2])
     assert full["test"] == pytest.approx(100 * classifier.score(X[1::2], y[1::2]))
     assert full["connections"] == classifier.network_.connections
 
@@ -95,26 +93,17 @@ def test_growth_and_the_classes_set_the_structural_rates(classes, growth, rates)
     assert [fired[name] / 2000 for name in STRUCTURAL_MUTATIONS] == pytest.approx(chances, abs=0.03)
 
 
-def test_the_corrected_test_widens_the_plain_one_by_the_folds_overlap():
-    differences = np.random.default_rng(0).normal(1, 1, 10)
-    plain = stats.ttest_1samp(differences, 0).statistic
-    expected = 2 * stats.t.sf(plain / np.sqrt(1 + 10 / 9), 9)
-    assert reproduce_hepcd.corrected_t_test(differences) == pytest.approx(expected)
-    assert reproduce_hepcd.corrected_t_test(-differences) == pytest.approx(expected)
-    assert reproduce_hepcd.corrected_t_test(np.zeros(10)) == 1
-
-
 def test_an_interrupted_script_resumes_to_the_same_report(tmp_path, monkeypatch, capsys):
-    measure, calls = reproduce_lgp.measure, []
+    fit, calls = LGPClassifier.fit, []
 
     def counted(*arguments):
         calls.append(None)
         if len(calls) == 6:
             raise KeyboardInterrupt
-        return measure(*arguments)
+        return fit(*arguments)
 
     assert quick(reproduce_lgp, tmp_path / "whole", *BALANCE) == 0
-    monkeypatch.setattr(reproduce_lgp, "measure", counted)
+    monkeypatch.setattr(LGPClassifier, "fit", counted)
     assert quick(reproduce_lgp, tmp_path / "parts", *BALANCE) == reproduction.INTERRUPTED
     assert quick(reproduce_lgp, tmp_path / "parts", *BALANCE) == 0
     assert len(calls) == 16 + 1
@@ -126,19 +115,6 @@ def test_an_interrupted_script_resumes_to_the_same_report(tmp_path, monkeypatch,
     damaged.write_text("[")
     assert quick(reproduce_lgp, tmp_path / "parts", *BALANCE) == 1
     assert f"{damaged} is damaged" in capsys.readouterr().err
-
-
-def test_a_stored_run_is_not_reused_for_other_settings_or_rows(tmp_path):
-    X, y = datasets.load("balance-scale")
-    options = argparse.Namespace(out=tmp_path, n_jobs=1, scheduler=None)
-
-    def measure(estimator, X, *_):
-        return [{"figure": int(estimator.generations + X.iloc[0, 0])}]
-
-    for generations, shift in [(1, 0), (2, 0), (2, 5)]:
-        split = reproduction.Split(X + shift, y, X, y)
-        task = reproduction.Task({"run": 0}, measure, PUNNClassifier(generations=generations), split)
-        assert reproduction.run_tasks([task], options).figure.tolist() == [generations + shift + 1]
 
 
 def test_a_dask_cluster_gives_the_same_runs(scheduler, tmp_path):  # noqa: F811

@@ -25,5 +25,5 @@ def test_the_accuracy_benchmark_runs_every_method_on_the_same_folds(tmp_path, ca
     benchmark_accuracy.main(["--data-dir", str(tmp_path), "--seeds", "1", "--folds", "2", "--out", str(out)])
     fits = pd.read_csv(out)
     assert fits.groupby("method")["fold"].apply(list).tolist() == [[0, 1]] * 6
-    assert fits["accuracy"].min() > 85
-    assert "3 points below logistic" in capsys.readouterr().out
+    assert fits["accuracy"].min() > 0.85
+    assert "tables far below linear" in capsys.readouterr().out
