@@ -3,6 +3,7 @@
 import os
 import warnings
 from abc import ABC, abstractmethod
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -12,7 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..data.schema import Column
 from ..data.training import TrainingData
-from ..evolution.budget import limits
+from ..evolution.blas import one_blas_thread
+from ..evolution.budget import now
 from ..evolution.checkpoint import Checkpoint, read_checkpoint
 from ..evolution.fingerprint import describe_hooks, fingerprint
 from ..evolution.hooks import Hook
@@ -86,10 +88,12 @@ class EvolvedEstimator(BaseEstimator, ABC):
         max_rows = None if self.max_rows is None else check_count("max_rows", self.max_rows, 10)
         seed, witness = as_seed(self.random_state), _Witness()
         hooks = checked_hooks(self.hooks)
-        with limits(self.max_time, self.n_jobs):
+        started = now()
+        with one_blas_thread(), ExitStack() as cleanup:
             rows = TrainingData.of(X, y, sample_weight, task=self._task, weight_meaning=self.weight_meaning)
             _warn_of_left_out(rows.columns)
             toolbox = self._make_toolbox(self._weigh(rows.condensed(max_rows)), seed)
+            cleanup.enter_context(toolbox.budget.limited(self.max_time, self.n_jobs, since=started))
             population = self._first_population(toolbox)
             checkpoint = None if self.checkpoint is None else self._checkpoint(rows, seed, population)
             control = {"stall": self.stall, "checkpoint": checkpoint, "verbose": self.verbose}

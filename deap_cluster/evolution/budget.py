@@ -1,22 +1,19 @@
 """The time and threads that a run may use. Work is split the same way whatever they are."""
 
 import math
-import os
-import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import Any
 
 from joblib import cpu_count
-from threadpoolctl import ThreadpoolController
 
 from ..jit import compilations
 from ..settings import check_count, check_number
+from .blas import one_blas_thread
 from .interrupts import watching_for_ctrl_c
 
 _LONGEST_CHUNK = 0.02  # seconds between chances to notice a deadline or Ctrl-C
@@ -27,81 +24,120 @@ class OutOfTime(Exception):
     """The deadline passed in the middle of a generation, which the loop then discards."""
 
 
-@dataclass(frozen=True)
-class Budget:
-    deadline: float = math.inf
-    seconds: float = math.inf
-    threads: int = 1
-    pool: ThreadPoolExecutor | None = None
-    abandonable: bool = False
-
-
-_current: ContextVar[Budget] = ContextVar("budget")
-_UNLIMITED = Budget()
-
-
-def current_budget() -> Budget:
-    return _current.get(_UNLIMITED)
-
-
 def now() -> float:
     """The clock of all deadlines. It skips compilation, which would otherwise use up a first fit's time."""
     return time.monotonic() - compilations.seconds
 
 
-def seconds_left() -> float:
-    return current_budget().deadline - now()
+@dataclass(eq=False)
+class Budget:
+    """A deadline and a number of threads. A toolbox shares one with its operators, and a run sets it.
 
-
-def check_time() -> None:
-    """Raise `OutOfTime` after the deadline, if the work can be done without. Building the model cannot."""
-    if current_budget().abandonable and seconds_left() <= 0:
-        raise OutOfTime
-
-
-@contextmanager
-def _using(budget: Budget) -> Iterator[None]:
-    token = _current.set(budget)
-    try:
-        yield
-    finally:
-        _current.reset(token)
-
-
-@contextmanager
-def limits(max_time: float | None = None, n_jobs: int | None = None) -> Iterator[None]:
-    """Set a time limit and a thread count. What is None is inherited from an enclosing run.
-
-    Threads live only as long as the block, so none outlasts Ctrl-C or is lost in a fork.
+    Outside a run there is no deadline and one thread. A copy or a pickle starts that way too.
     """
-    budget = current_budget()
-    outermost = _current.get(None) is None
-    with watching_for_ctrl_c() if outermost else nullcontext(), ExitStack() as cleanup:
-        if outermost:
-            cleanup.enter_context(_one_blas_thread())
-        if max_time is not None:
-            seconds = check_number("max_time", max_time)
-            budget = replace(budget, deadline=min(budget.deadline, now() + seconds), seconds=seconds)
-        if n_jobs is not None:
-            threads = _thread_count(n_jobs)
-            pool = (
-                cleanup.enter_context(ThreadPoolExecutor(threads - 1, "deap_cluster"))
-                if threads > 1
-                else None
-            )
-            budget = replace(budget, threads=threads, pool=pool)
-        with _using(budget):
+
+    deadline: float = math.inf
+    max_time: float = math.inf
+    threads: int = 1
+    pool: ThreadPoolExecutor | None = None
+    may_abandon: bool = False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Budget, ()
+
+    def seconds_left(self) -> float:
+        """The time until the deadline, which is negative after it."""
+        return self.deadline - now()
+
+    def check_time(self) -> None:
+        """Raise `OutOfTime` after the deadline, if the work can be done without. Building a model cannot."""
+        if self.may_abandon and self.deadline <= now():
+            raise OutOfTime
+
+    def for_one_thread(self) -> "Budget":
+        """An independent budget with this deadline, for an inner run that goes on beside others."""
+        return replace(self, threads=1, pool=None)
+
+    @contextmanager
+    def limited(
+        self, max_time: float | None = None, n_jobs: int | None = None, since: float | None = None
+    ) -> Iterator[None]:
+        """A block with a time limit, counted from `since`, and a thread count. None keeps what is set.
+
+        Threads live only as long as the block, so none outlasts Ctrl-C.
+        """
+        with watching_for_ctrl_c(), one_blas_thread(), ExitStack() as cleanup:
+            if max_time is not None:
+                max_time = check_number("max_time", max_time)
+                deadline = min(self.deadline, (now() if since is None else since) + max_time)
+                cleanup.enter_context(self._changed(deadline=deadline, max_time=max_time))
+            if n_jobs is not None:
+                threads = _thread_count(n_jobs)
+                pool = ThreadPoolExecutor(threads - 1, "deap_cluster") if threads > 1 else None
+                cleanup.enter_context(
+                    self._changed(threads=threads, pool=pool and cleanup.enter_context(pool))
+                )
+            if _current.get(None) is None:
+                cleanup.callback(_current.reset, _current.set(self))
             yield
 
+    def until(self, deadline: float) -> AbstractContextManager[None]:
+        """A block with another deadline, earlier or later than the run's."""
+        return self._changed(deadline=deadline)
 
-def until(deadline: float) -> Any:
-    """A block with another deadline, earlier or later than the run's."""
-    return _using(replace(current_budget(), deadline=deadline))
+    def abandonable(self) -> AbstractContextManager[None]:
+        """A block whose caller catches `OutOfTime`."""
+        return self._changed(may_abandon=True)
 
+    def in_chunks(self, task: Callable[[int, int], Any], count: int, seconds_each: float) -> None:
+        """Call `task(start, stop)` over range(count), on the run's threads. Items must be independent."""
+        size = max(int(_LONGEST_CHUNK / seconds_each), 1)
+        pool = self.pool if count > 1 and count * seconds_each > _WORTH_THREADS else None
+        if pool is None and count <= size:
+            task(0, count)
+            return
+        chunks, start = [], 0
+        while start < count:
+            if pool is not None:  # ever smaller, so that the threads finish together
+                share = math.ceil((count - start) / (2 * self.threads))
+                size = min(size, max(share, int(_WORTH_THREADS / 2 / seconds_each)))
+            chunks.append((start, start := min(start + size, count)))
+        chunks.reverse()
+        helpers = (
+            [pool.submit(copy_context().run, self._work, task, chunks) for _ in range(self.threads - 1)]
+            if pool
+            else []
+        )
+        try:
+            self._work(task, chunks)
+        finally:
+            # One that has not begun may never do so: its thread is running this call, or was lost in a fork.
+            begun = [helper for helper in helpers if not helper.cancel()]
+            wait(begun)
+        for helper in begun:
+            helper.result()
 
-def abandonable() -> Any:
-    """A block whose caller catches `OutOfTime`."""
-    return _using(replace(current_budget(), abandonable=True))
+    def _work(self, task: Callable[[int, int], Any], chunks: list[tuple[int, int]]) -> None:
+        try:
+            while chunks:
+                try:
+                    chunk = chunks.pop()
+                except IndexError:  # another thread took the last
+                    return
+                task(*chunk)
+                if chunks:
+                    self.check_time()
+        finally:
+            chunks.clear()
+
+    @contextmanager
+    def _changed(self, **values: Any) -> Iterator[None]:
+        before = {name: getattr(self, name) for name in values}
+        try:
+            vars(self).update(values)
+            yield
+        finally:
+            vars(self).update(before)
 
 
 def _thread_count(n_jobs: Any) -> int:
@@ -111,87 +147,17 @@ def _thread_count(n_jobs: Any) -> int:
     return count if count > 0 else max(cpu_count() + 1 + count, 1)
 
 
+# The ambient form, until its last callers take a budget.
+_current: ContextVar[Budget] = ContextVar("budget")
+
+
+def seconds_left() -> float:
+    return _current.get(Budget()).seconds_left()
+
+
+def check_time() -> None:
+    _current.get(Budget()).check_time()
+
+
 def in_chunks(task: Callable[[int, int], Any], count: int, seconds_each: float) -> None:
-    """Call `task(start, stop)` over range(count), on the run's threads. Items must be independent."""
-    budget = current_budget()
-    size = max(int(_LONGEST_CHUNK / seconds_each), 1)
-    pool = budget.pool if count > 1 and count * seconds_each > _WORTH_THREADS else None
-    if pool is None and count <= size:
-        task(0, count)
-        return
-    chunks, start = [], 0
-    while start < count:
-        if pool is not None:  # ever smaller, so that the threads finish together
-            share = math.ceil((count - start) / (2 * budget.threads))
-            size = min(size, max(share, int(_WORTH_THREADS / 2 / seconds_each)))
-        chunks.append((start, start := min(start + size, count)))
-    chunks.reverse()
-
-    def work() -> None:
-        with _using(replace(budget, threads=1, pool=None)):  # a task that waited for the pool would deadlock
-            try:
-                while chunks:
-                    try:
-                        chunk = chunks.pop()
-                    except IndexError:
-                        return
-                    task(*chunk)
-                    if chunks:
-                        check_time()
-            finally:
-                chunks.clear()
-
-    helpers = [pool.submit(copy_context().run, work) for _ in range(budget.threads - 1)] if pool else []
-    try:
-        work()
-    finally:
-        wait(helpers)
-    for helper in helpers:
-        helper.result()
-
-
-@cache
-def thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
-
-
-_blas_lock = threading.Lock()
-_blas_limit = ExitStack()
-_blas_users = 0
-
-
-def _give_up_blas() -> None:
-    """threadpoolctl 3.8 lets one thread set BLAS until it leaves a block. Another may need to restore it."""
-    with thread_pools().limit():
-        pass
-
-
-@contextmanager
-def _one_blas_thread() -> Iterator[None]:
-    """BLAS sums depend on its thread count. The setting is process-wide, so concurrent runs share it."""
-    global _blas_users
-    with _blas_lock:
-        if not _blas_users:
-            _blas_limit.callback(_give_up_blas)
-            _blas_limit.callback(thread_pools().limit(limits=1, user_api="blas").restore_original_limits)
-            _give_up_blas()
-        _blas_users += 1
-    try:
-        yield
-    finally:
-        with _blas_lock:
-            _blas_users -= 1
-            if not _blas_users:
-                _blas_limit.close()
-
-
-def _forget_the_parents_run() -> None:
-    """A forked child has none of its parent's threads, so it must not wait for them or for their lock."""
-    global _blas_lock
-    _blas_lock = threading.Lock()
-    if _current.get(None) is not None:
-        _current.set(_UNLIMITED)
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_forget_the_parents_run)
+    _current.get(Budget()).in_chunks(task, count, seconds_each)

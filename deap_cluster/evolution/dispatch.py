@@ -5,11 +5,13 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from deap import tools
 
-from .budget import check_time
 from .individual import clone
 from .operators import Crossover, Evaluation, Mutation, Selection, finite
-from .stack import Stack
+from .stack import ObjectStack, Stack
+
+_BY_SHARE_OF_FITNESS = (tools.selRoulette, tools.selStochasticUniversalSampling)
 
 
 def unwrap(alias: Any) -> tuple[Any, dict[str, Any]]:
@@ -45,7 +47,7 @@ def evaluate(toolbox: Any, stack: Stack) -> int:
         operator.on_stack(stack, rows)
         return len(rows)
     individuals = stack.individuals(rows)
-    weights = stack.model.fitness.weights
+    weights = stack.weights
     values = np.empty((len(rows), len(weights)))
     for place, result in zip(range(len(rows)), toolbox.map(toolbox.evaluate, individuals), strict=True):
         if result is None or np.size(result) != len(weights):
@@ -53,7 +55,7 @@ def evaluate(toolbox: Any, stack: Stack) -> int:
                 f"evaluate must return {len(weights)} value(s), one for each objective: {result!r}"
             )
         values[place] = result
-        check_time()
+        toolbox.budget.check_time()
     stack.put(rows, Stack.of(individuals))  # keeps whatever evaluate noted on them
     stack.scores[rows] = finite(values * weights)
     return len(rows)
@@ -61,18 +63,34 @@ def evaluate(toolbox: Any, stack: Stack) -> int:
 
 def copies(toolbox: Any, stack: Stack, rows: np.ndarray) -> Stack:
     """The given rows, through `toolbox.clone`."""
-    if unwrap(toolbox.clone)[0] is clone:
+    if unwrap(toolbox.clone)[0] is clone and not isinstance(stack, ObjectStack):
         return stack.take(rows)
     return Stack.of([toolbox.clone(each) for each in stack.individuals(rows)])
 
 
-def select(toolbox: Any, stack: Stack, k: int) -> Stack:
-    """Copies of the k individuals that `toolbox.select` picks."""
+def choose(toolbox: Any, stack: Stack, k: int) -> tuple[Stack, np.ndarray]:
+    """The k individuals that `toolbox.select` picks, as a stack that holds them and their rows in it."""
     operator, keywords = unwrap(toolbox.select)
     if isinstance(operator, Selection):
-        return copies(toolbox, stack, operator.rows(stack.scores, k, **keywords))
-    chosen = Stack.of(toolbox.select(stack.individuals(), k))
-    return copies(toolbox, chosen, np.arange(len(chosen)))
+        return stack, operator.on_stack(stack, k, **keywords)
+    by_share = operator in _BY_SHARE_OF_FITNESS and "fit_attr" not in keywords
+    if by_share and (stack.weights[0] < 0 or stack.scores[:, 0].min() < 0):
+        raise ValueError(
+            f"{operator.__name__} needs a maximised fitness that is never negative, and this one is "
+            f"{'minimised' if stack.weights[0] < 0 else 'negative'}; use a tournament"
+        )
+    chosen = toolbox.select(stack.individuals(), k)
+    if len(chosen) != k:
+        raise ValueError(
+            f"select must return the {k} individuals that it is asked for, but gave "
+            f"{len(chosen) or 'an empty list'}; a roulette does that unless the fitness is positive"
+        )
+    return Stack.of(chosen), np.arange(k)
+
+
+def select(toolbox: Any, stack: Stack, k: int) -> Stack:
+    """Copies of the k individuals that `toolbox.select` picks."""
+    return copies(toolbox, *choose(toolbox, stack, k))
 
 
 def mutate(alias: Any, stack: Stack, rows: np.ndarray) -> None:

@@ -11,7 +11,7 @@ from deap import tools
 
 from ..settings import check_count
 from . import dispatch
-from .budget import OutOfTime, abandonable, current_budget, limits, now, seconds_left, until
+from .budget import OutOfTime, now
 from .checkpoint import Checkpoint
 from .fingerprint import fingerprint_of_run
 from .hooks import Hook, Progress, Stall
@@ -60,7 +60,8 @@ def run_generations(
     run.logbook.header = list(dict.fromkeys(["gen", "nevals", "max", "avg", *getattr(stats, "fields", ())]))
     if checkpoint is not None and not isinstance(checkpoint, Checkpoint):
         checkpoint = Checkpoint(checkpoint, fingerprint_of_run(run, step, stats))
-    with limits(max_time, n_jobs), ExitStack() as cleanup:
+    budget = toolbox.budget
+    with budget.limited(max_time, n_jobs), ExitStack() as cleanup:
         for hook in run.stateful_hooks():
             hook.start(run)
         if checkpoint is not None and (state := checkpoint.read()) is not None:
@@ -69,14 +70,13 @@ def run_generations(
             hooks.append(progress := Progress())
             progress.start(run)
             cleanup.callback(progress.close)
-        cleanup.enter_context(abandonable())
+        cleanup.enter_context(budget.abandonable())
         try:
             _advance(run, step, stats, checkpoint)
         except KeyboardInterrupt:
             _finish(run, population, now() + _SHORTEST_GRACE)
             raise
-        budget = current_budget()
-        _finish(run, population, budget.deadline + max(_SHORTEST_GRACE, _GRACE_SHARE * budget.seconds))
+        _finish(run, population, budget.deadline + max(_SHORTEST_GRACE, _GRACE_SHARE * budget.max_time))
     return run.population if isinstance(population, Stack) else population, run.logbook
 
 
@@ -97,7 +97,7 @@ def _advance(run: Run, step: Step, stats: Any, checkpoint: Checkpoint | None) ->
                 run.record(*step(run.population), stats)
             stop = run.call_hooks()
             raise_if_dropped()
-            if seconds_left() <= 0 or (stop and not run.ended):
+            if run.toolbox.budget.seconds_left() <= 0 or (stop and not run.ended):
                 break  # a resumed run repeats this generation, to finish it or to ask the plain hooks again
             if checkpoint is not None:
                 checkpoint.note(run.snapshot())
@@ -112,13 +112,16 @@ def _first_generation(run: Run) -> tuple[Stack, int]:
     """Evaluate the given individuals, or as many as time allows."""
     population = run.population
     waiting = len(population.unevaluated())
-    if current_budget().deadline == math.inf:
+    if run.toolbox.budget.deadline == math.inf:
         return population, dispatch.evaluate(run.toolbox, population)
     done = 0
-    while done < len(population) and (done == 0 or seconds_left() > 0):
+    while done < len(population) and (done == 0 or run.toolbox.budget.seconds_left() > 0):
         rows = np.arange(done, min(2 * done + 2, len(population)))
         batch = population.take(rows)
-        with suppress(OutOfTime), until(math.inf if done == 0 else current_budget().deadline):
+        with (
+            suppress(OutOfTime),
+            run.toolbox.budget.until(math.inf if done == 0 else run.toolbox.budget.deadline),
+        ):
             dispatch.evaluate(run.toolbox, batch)
             population.put(rows, batch)
         done += len(rows)
@@ -131,7 +134,7 @@ def _finish(run: Run, population: Any, deadline: float) -> None:
         return
     if not isinstance(population, Stack):
         population[:] = run.population.individuals()
-    with until(deadline):
+    with run.toolbox.budget.until(deadline):
         for hook in run.stateful_hooks():
             with suppress(OutOfTime):
                 hook.finish(run)

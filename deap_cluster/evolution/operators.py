@@ -10,7 +10,7 @@ from ..jit import kernel
 from ..randomness import Randomness, below
 from ..settings import check_count
 from .individual import WORST, Individual
-from .stack import Stack
+from .stack import Stack, scores_of
 
 _ONLY_ROW = np.zeros(1, np.int64)
 _UNKNOWN = (np.nan,)
@@ -33,11 +33,11 @@ def _stacked(individuals: Any) -> np.ndarray:
 
 def _store(individuals: Any, genes: np.ndarray) -> None:
     if isinstance(individuals, Individual):
-        individuals.fitness.wvalues = ()
+        del individuals.fitness.values
         return
     for individual, row in zip(individuals, genes, strict=True):
         individual.genes[...] = row
-        individual.fitness.wvalues = ()
+        del individual.fitness.values
 
 
 class Evaluation(Operator, ABC):
@@ -47,7 +47,15 @@ class Evaluation(Operator, ABC):
     def values(self, genes: np.ndarray) -> np.ndarray:
         """Finite fitness values shaped (individuals, objectives)."""
 
+    def parts(self, genes: np.ndarray) -> np.ndarray | None:
+        """If the pieces along the genes' second axis can compete apart, each one's weighted score.
+
+        An individual's score must then be their mean.
+        """
+        return None
+
     def on_stack(self, stack: Stack, rows: np.ndarray) -> None:
+        """Set the scores of the given rows."""
         with stack.gathered(rows) as (genes, order):
             values = self.values(genes)
         if values.shape[1] != stack.scores.shape[1]:
@@ -55,7 +63,7 @@ class Evaluation(Operator, ABC):
                 f"the population comes from a toolbox with other objectives: it has {stack.scores.shape[1]}, "
                 f"and evaluate gives {values.shape[1]}"
             )
-        stack.scores[order] = values * stack.model.fitness.weights
+        stack.scores[order] = values * stack.weights
 
     def __call__(self, individuals: Any) -> Any:
         if isinstance(individuals, Individual):
@@ -77,7 +85,7 @@ class Mutation(Operator, ABC):
         if isinstance(individuals, Individual):
             scores = np.array([individuals.fitness.wvalues or _UNKNOWN])
             self.on_stack(Stack(individuals.genes[None], scores, individuals), _ONLY_ROW, **settings)
-            individuals.fitness.wvalues = ()
+            del individuals.fitness.values
             return (individuals,)
         if len(individuals):
             stack = Stack.of(individuals)
@@ -93,12 +101,18 @@ class Selection(Operator, ABC):
     def rows(self, scores: np.ndarray, k: int) -> np.ndarray:
         """The chosen rows of `scores`, which is shaped (individuals, objectives)."""
 
+    def on_stack(self, stack: Stack, k: int, **settings: Any) -> np.ndarray:
+        """The chosen rows of `stack`."""
+        return self.rows(stack.scores, k, **settings)
+
     def __call__(self, individuals: Sequence[Any], k: int, **settings: Any) -> list[Any]:
         if not len(individuals):
             raise ValueError("cannot select from an empty population")
-        unknown = (WORST,) * len(individuals[0].fitness.weights)
-        scores = np.array([each.fitness.wvalues or unknown for each in individuals], np.float64)
-        return [individuals[row] for row in self.rows(scores, k, **settings).tolist()]
+        return [individuals[row] for row in self.rows(self.scores(individuals), k, **settings).tolist()]
+
+    def scores(self, individuals: Sequence[Any]) -> np.ndarray:
+        """What `rows` is given for a list of individuals."""
+        return np.nan_to_num(scores_of(individuals), copy=False, nan=WORST)
 
 
 class Crossover(Operator, ABC):

@@ -32,7 +32,7 @@ class Run:
 
     def record(self, population: Stack, nevals: int, stats: Any) -> None:
         """Make `population` the next generation."""
-        first_objective = population.scores[:, 0] / population.model.fitness.weights[0]
+        first_objective = population.scores[:, 0] / population.weights[0]
         summary = {"max": float(first_objective.max()), "avg": float(first_objective.sum()) / len(population)}
         figures = {} if stats is None else stats.compile(population.individuals())
         if self.halloffame is not None:

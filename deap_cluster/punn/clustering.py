@@ -3,7 +3,7 @@
 import numpy as np
 from sklearn.cluster import KMeans
 
-from ..evolution.budget import thread_pools
+from ..evolution.blas import thread_pools
 from ..evolution.operators import Operator
 from ..randomness import Randomness
 from ..settings import check_count

@@ -14,8 +14,7 @@ from sklearn.model_selection import GridSearchCV
 from threadpoolctl import threadpool_info
 
 from deap_cluster import lgp, punn
-from deap_cluster.evolution import evolve_islands
-from deap_cluster.evolution.budget import in_chunks, limits
+from deap_cluster.evolution import Budget, evolve_islands
 
 X, Y = curved_table(5000)  # enough work for threads to be used
 needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
@@ -46,19 +45,19 @@ def test_work_is_shared_among_the_threads_and_done_once():
             meeting.wait()
         done.extend((threading.get_ident(), item) for item in range(start, stop))
 
-    with limits(n_jobs=3):
-        in_chunks(task, 100, seconds_each=1e-3)
+    with (budget := Budget()).limited(n_jobs=3):
+        budget.in_chunks(task, 100, seconds_each=1e-3)
     assert sorted(item for _, item in done) == list(range(100))
     assert len({thread for thread, _ in done}) == 3
 
 
 def test_an_error_on_any_thread_is_raised():
-    with limits(n_jobs=2), pytest.raises(ZeroDivisionError):
-        in_chunks(lambda start, stop: 1 / (100 - stop), 100, seconds_each=1e-3)
+    with (budget := Budget()).limited(n_jobs=2), pytest.raises(ZeroDivisionError):
+        budget.in_chunks(lambda start, stop: 1 / (100 - stop), 100, seconds_each=1e-3)
 
 
 def test_blas_threads_are_restored_by_whichever_run_ends_last():
-    pools, first, second = threadpool_info(), limits(), limits()
+    pools, first, second = threadpool_info(), Budget().limited(), Budget().limited()
     with ThreadPoolExecutor(1) as one, ThreadPoolExecutor(1) as other:
         one.submit(first.__enter__).result()
         other.submit(second.__enter__).result()

@@ -13,8 +13,7 @@ from estimator_cases import curved_table, outcome
 from sklearn.model_selection import GridSearchCV
 
 from deap_cluster import LGPClassifier, PUNNClassifier, lgp
-from deap_cluster.evolution import Hook, operators
-from deap_cluster.evolution.budget import in_chunks, limits
+from deap_cluster.evolution import Budget, Hook, operators
 from deap_cluster.jit import compilations
 
 X, Y = curved_table()
@@ -38,8 +37,8 @@ def test_max_time_ends_an_endless_fit_with_a_model(make_estimator, max_time):
 
 def test_work_outside_the_loop_such_as_building_the_model_is_finished_after_the_deadline():
     done = []
-    with limits(max_time=0):
-        in_chunks(lambda start, stop: done.extend(range(start, stop)), 5, seconds_each=1)
+    with (budget := Budget()).limited(max_time=0):
+        budget.in_chunks(lambda start, stop: done.extend(range(start, stop)), 5, seconds_each=1)
     assert done == list(range(5))
 
 
