@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 from .model import storage
 from .model.predictor import Predictor
 from .model.primitives import PrimitiveLike
-from .model.text import format_model
+from .model.summary import format_model
+from .model.syntax import known_primitives
 
 _MAX_TYPESET_SIZE = 1000
 
@@ -70,4 +72,10 @@ class Model(Predictor):
 
 def load(path: str | os.PathLike[str], primitives: Iterable[PrimitiveLike] = ()) -> Model:
     """Read a model that `Model.save` wrote. `primitives` supplies your own functions, matched by name."""
-    return storage.read(Model, path, primitives)
+    known = known_primitives(primitives)
+    with Path(path).open("rb") as file:
+        data = file.read(storage.MAX_BYTES + 1)
+    try:
+        return storage.from_json(Model, data, known)
+    except ValueError as error:
+        raise ValueError(f"cannot load {path}: {error}") from None

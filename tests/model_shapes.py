@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 
 from deap_cluster.data.schema import Column
 from deap_cluster.fitted import Model
+from deap_cluster.model.conditions import compared, either
+from deap_cluster.model.losses import HuberLoss, PoissonLoss, SquaredLoss
 from deap_cluster.model.primitives import BUILTINS, as_primitive
 from deap_cluster.model.terms import Feature, step
 
@@ -18,8 +20,11 @@ COLUMNS = (
     Column("note", "ignored", reason="empty"),
     Column("x1"),
     Column("s1"),
+    Column("grade", "category", ("low", "mid", "high", "top"), ordered=True, match="caseless"),
 )
 AGE, RED, X1 = Feature(0, fill=38.0), Feature(1, "in", (2,)), Feature(3, fill=0.5)
+GRADE = Feature(5, "rank", fill=1.0)
+LOSSES = (SquaredLoss(), HuberLoss(1.5), PoissonLoss())
 LABELS = (["no", "yes", "None", "NA"], [0, 1, 7, -3], [0.5, 1.0, 2.5, 1e20], [False, True])
 AWKWARD = (
     *("lambda", "select", "E", "I", "pi", "exp", "log", "abs", "greater", "Clip", "math", "row", "source"),
@@ -75,16 +80,17 @@ weights = st.sampled_from([0.0, 1.0, -1.0]) | _random_numbers(-2, 2)
 extremes = [0.0, -0.0, 1e-9, -1e-9, 1e-300, 1e7, -1e30, 1e100, -1e100, 1e308, -1e308, math.nan]
 number_cells = st.sampled_from(extremes) | constants | _random_numbers(-100, 100)
 category_cells = st.sampled_from(["red", "Red", "blue", "RED", " red", "unseen", "", None])
+grade_cells = st.sampled_from(["low", "mid", "high", "top", " High", "unseen", None])
 
 
 @st.composite
 def features(draw, scaling):
-    column, kind = draw(
-        st.sampled_from(
-            [(0, "number"), (3, "number"), (4, "number"), (1, "in"), (0, "missing"), (1, "missing")]
-        )
-    )
-    feature = Feature(column, kind, (draw(st.integers(0, 2)),) if kind == "in" else (), draw(constants))
+    numbers = [(0, "number"), (3, "number"), (4, "number"), (5, "rank")]
+    column, kind = draw(st.sampled_from([*numbers, (1, "in"), (5, "in"), (0, "missing"), (1, "missing")]))
+    members = draw(st.sets(st.integers(0, 2), min_size=1)) if kind == "in" else ()
+    feature = Feature(column, kind, tuple(sorted(members)), 1.0 if kind == "rank" else draw(constants))
+    if scaling == "none" and kind == "number" and draw(st.booleans()):
+        feature = feature._replace(low=draw(st.sampled_from([-7.5, 0.25])), high=60.0)
     if scaling != "none":
         feature = feature._replace(offset=draw(constants), scale=draw(_random_numbers(0.1, 30)))
     return feature._replace(low=1.0, high=2.0) if scaling == "unit" else feature
@@ -103,6 +109,15 @@ def programs(draw, scaling, length, primitives):
 
 
 @st.composite
+def conditions(draw, depth=2):
+    if depth and draw(st.booleans()):
+        left, right = draw(conditions(depth - 1)), draw(conditions(depth - 1))
+        return draw(st.sampled_from([step("and", left, right), either(left, right), step("not", left)]))
+    feature, relation = draw(features("none")), draw(st.sampled_from([">", "<=", "<", ">=", "==", "!="]))
+    return feature if feature.is_indicator else compared(feature, relation, draw(constants))
+
+
+@st.composite
 def product_units(draw):
     unit = 1.0
     for feature in draw(st.lists(features("unit"), min_size=1, max_size=5)):
@@ -111,34 +126,36 @@ def product_units(draw):
 
 
 @st.composite
-def models(draw, primitives=tuple(BUILTINS)):
+def models(draw, primitives=tuple(BUILTINS), regression=False):
     labels = draw(st.sampled_from(LABELS))
     labels = labels[: draw(st.integers(2, len(labels)))]
-    scores = 1 if len(labels) == 2 else len(labels)
-    kind = draw(st.sampled_from(["formula", "linear", "formula", "linear", "units", "priors"]))
+    scores = 1 if len(labels) == 2 or regression else len(labels)
+    kind = draw(st.sampled_from(["formula", "linear", "formula", "linear", "conditions", "units", "priors"]))
     terms = draw(
         {
             "linear": st.lists(programs("standard", 13, primitives), min_size=scores, max_size=scores),
             "units": st.lists(product_units(), min_size=1, max_size=4),
             "formula": st.lists(programs("none", 3, primitives), min_size=1, max_size=8),
+            "conditions": st.lists(conditions(), min_size=1, max_size=5),
             "priors": st.just([]),
         }[kind]
     )
     head = np.array([[draw(weights) for _ in range(len(terms) + 1)] for _ in range(scores)])
     if kind == "units" and scores > 1:
         head[-1] = 0.0
-    return Model(COLUMNS, labels, terms, head[:, 1:], head[:, 0], {"loss": draw(constants)})
+    labels, loss = (None, draw(st.sampled_from(LOSSES))) if regression else (labels, None)
+    return Model(COLUMNS, labels, terms, head[:, 1:], head[:, 0], {"loss": draw(constants)}, loss=loss)
+
+
+any_models = models() | models(regression=True)
 
 
 @st.composite
 def tables(draw, rows=12):
-    cells = {"number": number_cells, "category": category_cells}
+    cells = {"age": number_cells, "colour": category_cells, "x1": number_cells, "s1": number_cells}
+    cells["grade"] = grade_cells
     return pd.DataFrame(
-        {
-            column.name: draw(st.lists(cells[column.kind], min_size=rows, max_size=rows))
-            for column in COLUMNS
-            if column.kind in cells
-        }
+        {name: draw(st.lists(each, min_size=rows, max_size=rows)) for name, each in cells.items()}
     )
 
 

@@ -4,7 +4,9 @@ import re
 from collections.abc import Sequence
 
 from ..model.predictor import Predictor
-from ..model.text import ATOM, DIGITS, POWER, PRODUCT, Formula, Phrase, format_number, quoted, repeated_terms
+from ..model.spelling import DIGITS, format_number, quoted
+from ..model.summary import legend, rule, scalings
+from ..model.text import ATOM, POWER, PRODUCT, Phrase, Printer
 
 # Set in math mode, because notebooks do not read escapes inside \text.
 _SPECIALS = {character: "\\" + character for character in "#$%&_{}"} | {
@@ -16,10 +18,11 @@ _SPECIALS = {character: "\\" + character for character in "#$%&_{}"} | {
     "|": "{|}",
 }
 _SPECIAL = re.compile(f"([{re.escape(''.join(_SPECIALS))}])")
-_FILLS_A_LINE = 4
+_OPERATORS = {"*": r"\cdot", "==": "=", "!=": r"\neq", "<=": r"\leq", ">=": r"\geq", "in": r"\in"}
+_OPERATORS |= {"not in": r"\notin", "and": r"\text{ and }", "or": r"\text{ or }"}
 
 
-class _Typeset(Formula):
+class _Typeset(Printer):
     def constant(self, value: float, digits: int = DIGITS) -> Phrase:
         mantissa, _, exponent = format_number(value, digits).partition("e")
         if exponent:
@@ -39,7 +42,7 @@ class _Typeset(Formula):
         return rf"\left({text}\right)"
 
     def operator(self, symbol: str) -> str:
-        return {"*": r" \cdot ", "==": " = "}.get(symbol, f" {symbol} ")
+        return f" {_OPERATORS.get(symbol, symbol)} "
 
     def call(self, name: str, operands: Sequence[Phrase]) -> Phrase:
         if name == "abs":
@@ -57,20 +60,18 @@ class _Typeset(Formula):
 
 def to_latex(model: Predictor) -> str:
     """An `aligned` block for math mode."""
-    formula = _Typeset(model, model.terms, repeated_terms(model))
+    printer = _Typeset(model)
     rows = []
-    for name, (first, *rest) in formula.scores():
+    for name, (first, *rest) in printer.scores():
         rows += [f"{name} &= {first.removeprefix('+ ')}", *(rf"&\quad {{}}{line}" for line in rest)]
-    rows += [f"{name} &= {text}" for name, text in formula.definitions]
-    score = formula.score_name
-    if len(model.classes) == 2:
-        rows.append(rf"P({formula.label(model.classes.tolist()[1])}) &= \frac{{1}}{{1 + e^{{-{score}}}}}")
+    rows += [f"{name} &= {text}" for name, text in printer.definitions]
+    score = printer.score_name
+    if model.classes is None:
+        rows += [f"&{printer.words(line)}" for line in rule(model)]
+    elif len(model.classes) == 2:
+        rows.append(rf"P({printer.label(model.plain_classes[1])}) &= \frac{{1}}{{1 + e^{{-{score}}}}}")
     else:
         rows.append(rf"P(k) &= \frac{{e^{{{score}[k]}}}}{{\sum_j e^{{{score}[j]}}}}")
-    rows += [f"{name} &= {text}" for name, text in formula.scalings()]
-    rows += [f"&{formula.words(line)}" for line in formula.protections()]
-    fills = formula.fills()
-    for start in range(0, len(fills), _FILLS_A_LINE):
-        opening = r"\quad " if start else formula.words("Missing cells count as ")
-        rows.append(f"&{opening}" + r",\ ".join(fills[start : start + _FILLS_A_LINE]))
+    rows += [f"{name} &= {text}" for name, text in scalings(printer)]
+    rows += [f"&{printer.words(line)}" for line in legend(model)]
     return "\\begin{aligned}\n" + " \\\\\n".join(rows) + "\n\\end{aligned}"

@@ -9,8 +9,19 @@ import numpy as np
 from ..data.schema import Column, read_cells
 from ..data.training import TrainingData
 from .losses import LogLoss, Loss, default_loss
+from .profiles import Profile, digest_of, profile_of
 from .runner import Runner
-from .terms import Term, features_of, size_of, steps_of
+from .terms import Term, columns_of, features_of, size_of, steps_of
+
+LASTING_INFO = (
+    "class_weighted",
+    "decimal_comma",
+    "positive",
+)  # not measurements, so still true after an edit
+_ARGUMENTS = (
+    *("columns", "classes", "terms", "weights", "biases", "info"),
+    *("loss", "monotonic", "target", "profiles", "training_rows"),
+)
 
 
 class Predictor:
@@ -22,6 +33,9 @@ class Predictor:
 
     `monotonic` gives 1 or -1 for each named column in which the score only rises or only falls. That holds
     term by term, so it lasts as long as the weights of the terms that read the column keep their signs.
+
+    `target` is the name of the predicted column, if that is known. `profiles` describes each used column, by
+    position, as it was in the `training_rows` rows of the fit. Predictions depend on none of these three.
     """
 
     def __init__(
@@ -35,6 +49,9 @@ class Predictor:
         *,
         loss: Loss | None = None,
         monotonic: Mapping[str, int] | None = None,
+        target: str | None = None,
+        profiles: Mapping[int, Profile] | None = None,
+        training_rows: int = 0,
     ) -> None:
         self.biases = np.array(biases, np.float64).reshape(-1)
         merged: dict[Term, np.ndarray] = {}
@@ -54,13 +71,38 @@ class Predictor:
         self.info = dict(info or {})
         self.loss = loss or default_loss(self.classes)
         self.monotonic = dict(monotonic or {})
+        self.target = target
+        self.profiles = {i: profiles[i] for i in self.used_columns if i in profiles} if profiles else {}
+        self.training_rows = training_rows
 
     @classmethod
     def trained(
         cls, data: TrainingData, terms: Sequence[Term], weights: Any, biases: Any, **options: Any
     ) -> Self:
         """The model of a fit to `data`. `options` are the constructor's."""
-        return cls(data.columns, data.classes, terms, weights, biases, **options)
+        options.setdefault("target", data.target_name)
+        return cls(data.columns, data.classes, terms, weights, biases, **options).profiled(data)
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with other values for some of the constructor's arguments, such as `target="price"`."""
+        return type(self)(**{name: getattr(self, name) for name in _ARGUMENTS} | changes)
+
+    def profiled(self, data: TrainingData) -> Self:
+        """A copy that takes `data` for its training rows, for a fit that saw only a sample of them."""
+        profiles = {place: profile_of(data, place) for place in self.used_columns}
+        return self.replace(profiles=profiles, training_rows=len(data.cells))
+
+    def turned(self) -> Self:
+        """The same two-class model with its classes swapped, so that the score refers to the other one."""
+        if self.classes is None or len(self.classes) != 2:
+            raise ValueError("only a model of two classes can be turned")
+        return self.replace(
+            classes=self.classes[::-1],
+            weights=-self.weights,
+            biases=0.0 - self.biases,
+            monotonic={name: -direction for name, direction in self.monotonic.items()},
+            info={name: 1 - value if name == "positive" else value for name, value in self.info.items()},
+        )
 
     @cached_property
     def size(self) -> int:
@@ -70,19 +112,62 @@ class Predictor:
     @cached_property
     def used_columns(self) -> tuple[int, ...]:
         """Positions in `columns` of those that the formula reads."""
-        return tuple(sorted({feature.column for feature in features_of(self.terms)}))
+        return tuple(columns_of(self.terms))
 
     @property
     def plain_classes(self) -> list[Any]:
-        """`classes` as Python's own str, int, float or bool."""
-        return [label.item() if isinstance(label, np.generic) else label for label in self.classes.tolist()]
+        """`classes` as Python's own str, int, float or bool. A regression has none."""
+        labels = [] if self.classes is None else self.classes.tolist()
+        return [label.item() if isinstance(label, np.generic) else label for label in labels]
+
+    @cached_property
+    def typical_cells(self) -> np.ndarray:
+        """The typical training row, as the cells of the used columns. A mostly empty column is missing.
+
+        Without a profile, a number is what a missing cell counts as, and a category is an unseen one.
+        """
+        fills = {each.column: each.fill for each in features_of(self.terms) if each.kind == "number"}
+        cells = {place: fills.get(place, -1.0) for place in self.used_columns}
+        cells |= {i: np.nan if each.missing > 0.5 else each.typical for i, each in self.profiles.items()}
+        return np.array(list(cells.values()), np.float64)
+
+    @property
+    def typical_row(self) -> dict[str, Any]:
+        """Each used column's median or commonest category in training, or None if it was mostly empty."""
+        row: dict[str, Any] = {}
+        for place, cell in zip(self.used_columns, self.typical_cells.tolist(), strict=True):
+            column = self.columns[place]
+            if column.kind == "category":
+                row[column.name] = column.categories[int(cell)] if cell >= 0 else None
+            else:
+                row[column.name] = cell if cell == cell else None
+        return row
+
+    def is_training_table(self, X: Any) -> bool | None:
+        """Whether `X` is the training table, in any order of rows. None if the model does not record that."""
+        if not self.profiles:
+            return None
+        cells = read_cells(X, self.columns, list(self.profiles))
+        return [digest_of(each) for each in cells.T] == [each.digest for each in self.profiles.values()]
+
+    def weights_for(self, label: Any = None) -> tuple[np.ndarray, float]:
+        """The weights and the bias of one class's score. A model with one score needs no label."""
+        labels = self.plain_classes
+        if label is not None and label not in labels:
+            known = f"the classes are {labels}" if labels else "a regression has no classes"
+            raise ValueError(f"there is no class {label!r}: {known}")
+        if label is None and len(self.biases) > 1:
+            raise ValueError(f"each class has a score of its own; pass label=, one of {labels}")
+        score = labels.index(label) if len(self.biases) > 1 else 0
+        sign = -1.0 if len(labels) == 2 and label == labels[0] else 1.0
+        return sign * self.weights[score], sign * float(self.biases[score])
 
     def term_values(self, X: Any) -> np.ndarray:
         """Each term's value on each row, shaped (rows, terms)."""
         return self._runner.values(read_cells(X, self.columns, self.used_columns)).T
 
     def scores(self, X: Any) -> np.ndarray:
-        """The scores before the softmax, shaped (rows, scores)."""
+        """The bias plus the weighted terms, shaped (rows, scores)."""
         return self._runner.scores(read_cells(X, self.columns, self.used_columns), self._head).T
 
     def predict(self, X: Any) -> np.ndarray:

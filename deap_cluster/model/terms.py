@@ -6,7 +6,7 @@ once, however large its expansion would be.
 
 import threading
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 from weakref import WeakValueDictionary
 
@@ -42,7 +42,11 @@ class Feature(NamedTuple):
 
     @property
     def is_scaled(self) -> bool:
-        return (self.offset, self.scale, self.low, self.high) != (0.0, 1.0, -LIMIT, LIMIT)
+        return (self.offset, self.scale) != (0.0, 1.0)
+
+    @property
+    def is_held(self) -> bool:
+        return (self.low, self.high) != (-LIMIT, LIMIT)
 
 
 class Step:
@@ -118,6 +122,19 @@ def uses_of(terms: Sequence[Term]) -> Counter[Term]:
 
 def features_of(terms: Sequence[Term]) -> list[Feature]:
     return [term for term in uses_of(terms) if isinstance(term, Feature)]
+
+
+def columns_of(terms: Sequence[Term]) -> list[int]:
+    """The positions of the columns that `terms` read, in rising order."""
+    return sorted({feature.column for feature in features_of(terms)})
+
+
+def substituted(term: Term, replacements: Mapping[Any, Term]) -> Term:
+    """`term` with some of its features replaced, and with whatever then becomes constant folded."""
+    new = dict(replacements)
+    for each in steps_of([term]):
+        new[each] = step(each.primitive, *(new.get(operand, operand) for operand in each.operands))
+    return new.get(term, term)
 
 
 def size_of(terms: Sequence[Term]) -> int:

@@ -8,8 +8,9 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from ..fitted import Model
+from ..model.spelling import format_number
 from ..model.terms import Feature, Step, Term, features_of
-from ..model.text import format_feature, format_number
+from ..model.text import format_term
 from .canvas import LITERAL, axes_for, checked_model, shortened
 
 _FILLS = {"input": "#dbe9f6", "step": "#f2f2f2", "output": "#fde3c8"}
@@ -80,7 +81,7 @@ def _input_boxes(model: Model) -> dict[Any, _Box]:
     if len(features) + len(model.terms) + len(model.steps) // 2 > _MAX_BOXES:
         raise ValueError(f"a model of size {model.size} is too large for a diagram; print it instead")
     # A box sets a name apart, so it needs no backticks.
-    names = {feature: format_feature(model, feature).replace("`", "") for feature in features}
+    names = {feature: format_term(model, feature).replace("`", "") for feature in features}
     return {feature: _Box(shortened(name, 26), "input", 0) for feature, name in names.items()}
 
 

@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from model_shapes import AGE, COLUMNS, awkward_model, binary, deep_model, examples, models, tables
+from model_shapes import AGE, COLUMNS, any_models, awkward_model, binary, deep_model, examples, tables
 
 from deap_cluster import load
 from deap_cluster.fitted import Model
@@ -26,7 +26,7 @@ FRESH_PROCESS = """
 import pathlib, sys, numpy, pandas, deap_cluster
 for path in pathlib.Path(sys.argv[1]).glob("*.json"):
     table = pandas.read_pickle(path.with_suffix(".rows"))
-    numpy.save(path.with_suffix(".npy"), deap_cluster.load(path).predict_proba(table))
+    numpy.save(path.with_suffix(".npy"), deap_cluster.load(path).scores(table))
 """
 
 
@@ -34,7 +34,7 @@ def test_a_fresh_process_gives_the_same_bits(tmp_path):
     cases = [awkward_model(), (deep_model(2000), pd.DataFrame(ROWS))]
 
     @examples(60)
-    @given(models(), tables())
+    @given(any_models, tables())
     def collect(model, table):
         cases.append((model, table))
 
@@ -44,9 +44,10 @@ def test_a_fresh_process_gives_the_same_bits(tmp_path):
         table.to_pickle(tmp_path / f"{number}.rows")
     subprocess.run([sys.executable, "-c", FRESH_PROCESS, tmp_path], check=True)
     for number, (model, table) in enumerate(cases):
-        assert np.load(tmp_path / f"{number}.npy").tobytes() == model.predict_proba(table).tobytes()
+        assert np.load(tmp_path / f"{number}.npy").tobytes() == model.scores(table).tobytes()
         loaded = load(tmp_path / f"{number}.json")
-        assert (loaded.columns, loaded.terms, loaded.info) == (model.columns, model.terms, model.info)
+        assert (loaded.loss, loaded.terms, loaded.info) == (model.loss, model.terms, model.info)
+        assert all(loaded.columns[place] == model.columns[place] for place in model.used_columns)
         assert str(loaded) == str(model)
 
 
@@ -134,13 +135,13 @@ def test_an_edited_weight_is_refused(tmp_path):
 @pytest.mark.parametrize(
     ("place", "value", "complaint"),
     [
-        (("version",), 2, "version 2; upgrade"),
+        (("version",), 3, "version 3; upgrade"),
         (("format",), "other", "not a model file"),
         (("weights", 0, 0), math.nan, r"weights\[0\]\[0\] cannot be nan"),
         (("weights", 0), [1.0], "do not match"),
         (("classes",), ["a", "a"], "all different"),
         (("class_type",), "int8", "not of type int8"),
-        (("columns", 0, "kind"), "date", r"columns\[0\].kind cannot be 'date'"),
+        (("columns", 0, "kind"), "time", r"columns\[0\].kind cannot be 'time'"),
         (("columns", 0, "unit"), "kg", "unknown entry 'unit'"),
         (("features", 0, "column"), -1, "column that does not exist"),
         (("features", 1, "category"), 3, "does not fit column 'colour'"),
