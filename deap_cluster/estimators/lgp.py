@@ -7,8 +7,8 @@ from typing import Any
 from .. import lgp
 from ..data.training import TrainingData
 from ..evolution import Run, Stack, Toolbox
+from ..evolution.objective import Fitness
 from ..fitted import Model
-from ..lgp.fitness import Fitness
 from ..lgp.rules import RULES
 from ..model.primitives import ARITHMETIC, PrimitiveLike
 from ..settings import check_choice
@@ -21,14 +21,16 @@ class LGPClassifier(EvolvedClassifier):
 
     fitness: "hits", "square", "cluster", "gaussian", or a function of (outputs, y) to maximise. A function
         cannot see weights, so it gets each row repeated by its weight, in an order of ours.
-    rule: "head" fits a weighted logistic head to the outputs; "paper" labels by the fitness's own rule.
+    rule: "head" fits a weighted logistic head to the outputs; "paper" labels by the fitness's own rule;
+        "sign" and "mean" by the output's sign and the nearer class mean. "auto" is "head", unless your
+        own fitness looks at nothing but the signs, and prefers them.
     primitives, program_length, n_registers, tournament_size: see `lgp.make_toolbox`.
 
     The other parameters and the fitted attributes are those of every estimator here: see docs/estimators.md.
     """
 
     fitness: Fitness = field(default="cluster", kw_only=False)
-    rule: str = "head"
+    rule: str = "auto"
     primitives: Iterable[PrimitiveLike] = ARITHMETIC
     program_length: int = 32
     n_registers: int = 4

@@ -1,69 +1,87 @@
 """`toolbox.evaluate`: a built-in measure or a user's function of the raw outputs, and optionally size."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from ..data.training import TrainingData
-from ..evolution.budget import check_time
-from ..evolution.operators import Evaluation, finite
+from ..evolution.objective import MSE, Objective
 from ..evolution.stack import Stack
-from ..model.losses import LogLoss, n_scores_for
-from . import measures
+from ..evolution.table_evaluation import TableEvaluation
+from ..model.losses import LogLoss
+from ..model.table import Table
+from . import labelling, measures
 from .interpreter import Interpreter
+from .labelling import Rule
 from .program import as_programs
 
 FITNESSES = {
+    "cluster": measures.CLUSTER,
     "hits": measures.HITS,
     "square": measures.SQUARE,
-    "cluster": measures.CLUSTER,
     "gaussian": measures.GAUSSIAN,
 }
-_OUTPUTS_AT_ONCE = 2**18  # numbers; a batch of outputs stays near the cache
 
 
-@dataclass(frozen=True)
-class BatchFitness:
-    """Marks `function(outputs, y)` as mapping outputs shaped (programs, rows) to a value for each."""
-
-    function: Callable[[np.ndarray, np.ndarray], Any]
-
-
-Fitness = str | BatchFitness | Callable[[np.ndarray, np.ndarray], Any]
-
-
-class ProgramEvaluation(Evaluation):
+class ProgramEvaluation(TableEvaluation):
     """An individual's fitness is the mean of its programs', each for its class against the rest."""
 
-    def __init__(
-        self, interpreter: Interpreter, data: TrainingData, fitness: Fitness, with_size: bool
-    ) -> None:
+    rounding = measures.ROUNDING
+
+    def __init__(self, interpreter: Interpreter, data: TrainingData, objective: Objective) -> None:
+        super().__init__(interpreter.space, data, objective, interpreter.budget)
         self.interpreter = interpreter
-        self.fitness = fitness
-        self.with_size = with_size
-        self.n_programs = n_scores_for(len(data.classes))
+        self.n_programs = interpreter.space.shape[0]
+
+    def on(self, data: TrainingData) -> Self:
+        return type(self)(self.interpreter.on(Table.of(data, self.space.inputs)), data, self.objective)
+
+    def take(self, rows: np.ndarray) -> Self:
+        interpreter = self.interpreter.on(self.interpreter.table.take(rows))
+        return type(self)(interpreter, self.data.take(rows), self.objective)
+
+    def outputs(self, genes: np.ndarray) -> np.ndarray:
+        self.space.check(genes)
+        return self.interpreter.outputs(as_programs(genes)).reshape(*genes.shape[:2], len(self.data.targets))
+
+    def sizes(self, genes: np.ndarray) -> np.ndarray:
+        return self.space.live(genes).sum(axis=(1, 2))
+
+    def measure(self, genes: np.ndarray) -> np.ndarray:
+        measured = self.by_program(genes)
+        return measured[:, 0] if self.n_programs == 1 else measured.mean(axis=1)
+
+    def by_program(self, genes: np.ndarray) -> np.ndarray:
+        """Each program's fitness, shaped (individuals, programs, objectives)."""
+        self.space.check(genes)
+        fitness, run = self.objective.fitness, self.interpreter
         if not isinstance(fitness, str):
-            self._targets = LogLoss(len(data.classes)).indicators(data.targets).astype(np.int64)
-            self._targets.flags.writeable = False
+            return np.stack(
+                [self.own_fitness(genes[:, k], run.outputs, y) for k, y in enumerate(self.wanted)], 1
+            )
+        if fitness == MSE:
+            errors = run.scores(as_programs(genes), measures.SCALED_ERROR) / -self.data.weights.sum()
+            return self.limited(errors[:, None] + 0.0)[:, None]
+        first_class = int(self.n_programs == 1)
+        scores = run.scores(as_programs(genes), FITNESSES[fitness], first_class, self.n_programs)
+        return scores.reshape(len(genes), self.n_programs, 1)
+
+    @cached_property
+    def wanted(self) -> np.ndarray:
+        """Each program's `y`: the numbers to predict, or 1 for its class and 0 for the rest."""
+        if self.data.classes is None:
+            return self.read_only_targets[None]
+        wanted = LogLoss(len(self.data.classes)).indicators(self.data.targets).astype(np.int64)
+        wanted.flags.writeable = False
+        return wanted
 
     def parts(self, genes: np.ndarray) -> np.ndarray:
-        """Each program's fitness, shaped (individuals, programs)."""
-        self.interpreter.space.check(genes)
-        if not isinstance(self.fitness, str):
-            return np.column_stack([self._own_fitness(genes[:, k], y) for k, y in enumerate(self._targets)])
-        first_class = int(self.n_programs == 1)
-        scores = self.interpreter.scores(
-            as_programs(genes), FITNESSES[self.fitness], first_class, self.n_programs
-        )
-        return scores.reshape(len(genes), self.n_programs)
-
-    def values(self, genes: np.ndarray) -> np.ndarray:
-        return self._combine(genes, self.parts(genes))
+        """Each program's weighted fitness, shaped (individuals, programs)."""
+        return self.by_program(genes)[..., 0] * self.objective.weights[0]
 
     def on_stack(self, stack: Stack, rows: np.ndarray) -> None:
-        if self.n_programs == 1 or self.with_size:
+        if self.n_programs == 1 or len(self.objective.weights) > 1 or stack.weights != self.objective.weights:
             super().on_stack(stack, rows)
             return
         if stack.parts is None:  # lost whenever the population has been a list
@@ -71,26 +89,33 @@ class ProgramEvaluation(Evaluation):
         else:
             with stack.gathered(rows) as (genes, order):
                 stack.parts[order] = self.parts(genes)
-        stack.scores[rows] = self._combine(stack.genes, stack.parts[rows])
+        stack.scores[rows] = stack.parts[rows].mean(axis=1, keepdims=True)
 
-    def _combine(self, genes: np.ndarray, parts: np.ndarray) -> np.ndarray:
-        score = parts if self.n_programs == 1 else parts.mean(axis=1, keepdims=True)
-        if not self.with_size:
-            return score
-        return np.column_stack([score, self.interpreter.space.live(genes).sum(axis=(1, 2))])
+    def labels(self, genes: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+        """The labels that `compile` would give."""
+        on_training_rows = self.training.outputs(genes) if self.held_out_from else outputs
+        return self.training.rule_for(on_training_rows).labels(outputs)
 
-    def _own_fitness(self, programs: np.ndarray, y: np.ndarray) -> np.ndarray:
-        fitness: Any = self.fitness
-        scores = np.empty(len(programs))
-        at_once = max(_OUTPUTS_AT_ONCE // len(y), 1)
-        for start in range(0, len(programs), at_once):
-            if start:
-                check_time()
-            outputs = self.interpreter.outputs(np.ascontiguousarray(programs[start : start + at_once]))
-            with np.errstate(all="ignore"):  # random programs overflow, and then simply score worst
-                batch = isinstance(fitness, BatchFitness)
-                results = fitness.function(outputs, y) if batch else [fitness(each, y) for each in outputs]
-            if np.size(results) != len(outputs):
-                raise ValueError("fitness(outputs, y) must return one number for each program")
-            scores[start : start + at_once] = np.ravel(results)
-        return finite(scores)
+    def rule_for(self, outputs: np.ndarray, name: str = "paper") -> Rule:
+        """A rule fitted to outputs on these rows: "sign", "mean", or the fitness's own, which is "paper"."""
+        fitness = self.objective.fitness if name == "paper" else {"sign": "hits", "mean": "cluster"}[name]
+        if fitness in ("hits", "square"):
+            return labelling.by_sign(outputs.shape[:2], zero_is_in=fitness == "square")
+        if fitness == "gaussian":
+            return labelling.by_membership(outputs, self.wanted, self.data.weights)
+        nearer = labelling.by_nearer_mean(outputs, self.wanted, self.data.weights)
+        if fitness == "cluster":
+            return nearer
+        signs = labelling.labels_of(outputs)
+        # A fitness that likes the opposite labels as much measures separation, and ignores the sign.
+        rivals = zip(self.merits(nearer.labels(outputs)), self.merits(signs, -1.0), strict=True)
+        wins = np.array([[own > max(others)] for own, others in zip(self.merits(signs), rivals, strict=True)])
+        return Rule(np.where(wins, 1.0, nearer.slopes), np.where(wins, 0.0, nearer.biases))
+
+    def merits(self, labels: np.ndarray, inside: float = 1.0) -> list[list[float]]:
+        """The user's weighted fitness of outputs that are `inside` for a label's class and else -`inside`."""
+        values = [
+            self.own_fitness(np.where(labels == k, inside, -inside), np.asarray, y)
+            for k, y in enumerate(self.wanted, int(self.n_programs == 1))
+        ]
+        return (np.mean(values, axis=0) * self.objective.measure_weights).tolist()

@@ -6,17 +6,21 @@ An instruction is (primitive, destination register, a, b, c, constant). An opera
 the output.
 """
 
-from collections.abc import Sequence
+import inspect
+import operator
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
 from ..evolution.individual import Individual, Space
-from ..jit import doubles_at, exact, integers_at, kernel, start_of
 from ..model.primitives import Primitive, protect
 from ..model.terms import Term, step
+from . import instructions
+from .graph import NO_PRIMITIVE, copying_instruction
+from .instructions import Instruction
+from .liveness import DESTINATION, N_FIELDS, OPERAND, PRIMITIVE, THE_CONSTANT, VALUE, find_live, mark_live  # noqa: F401
 
-PRIMITIVE, DESTINATION, OPERAND, VALUE, N_FIELDS = 0, 1, 2, 5, 6
-THE_CONSTANT = -1
 MAX_REGISTERS = 32
 MAX_LENGTH = 256
 
@@ -48,7 +52,7 @@ class ProgramSpace(Space):
         """Which instructions can reach the output, shaped like `genes` without its last axis."""
         programs = as_programs(genes)
         live = np.empty(programs.shape[:2], np.bool_)
-        _mark_all(programs, self.arities, self.n_registers, live)
+        mark_live(programs, self.arities, self.n_registers, live)
         return live.reshape(genes.shape[:-1])
 
     def term(self, program: np.ndarray) -> Term:
@@ -67,80 +71,118 @@ class ProgramSpace(Space):
             registers[int(instruction[DESTINATION])] = step(primitive, *operands)
         return registers[0]
 
+    def decode(self, genes: np.ndarray) -> Instruction:
+        """One instruction's genes, by name."""
+        return instructions.decode(genes.tolist(), self.primitives, self.n_registers)
+
+    def encode(self, instruction: Instruction) -> list[float]:
+        """The genes of an instruction."""
+        return instructions.encode(instruction, self.primitives, self.n_registers, len(self.inputs))
+
+    def padding(self) -> np.ndarray:
+        """The genes of an instruction that does nothing at the end of a program."""
+        genes = copying_instruction(self.primitives)
+        if genes[PRIMITIVE] == NO_PRIMITIVE and self.n_registers == 1:
+            raise ValueError(
+                "with one register, this needs a primitive that can pass a value on, such as 'add'"
+            )
+        genes[PRIMITIVE] = max(genes[PRIMITIVE], 0)
+        genes[DESTINATION] = genes[OPERAND] = self.n_registers - 1
+        return genes
+
 
 class Program(Individual):
-    """A linear-GP individual. `len` is its number of live instructions, which `str` lists."""
+    """A linear-GP individual. `len` is its number of live instructions, which `str` lists.
+
+    A live instruction is one that can reach the output. Subscripts and iteration cover all `n_instructions`,
+    live or dead, and give `Instruction` objects. Above two classes, the classes' programs follow one another.
+    Every edit keeps the number of instructions, and clears the fitness.
+    """
 
     space: ProgramSpace
 
+    @property
+    def n_instructions(self) -> int:
+        """The number of instructions, live or dead."""
+        return self.genes.size // N_FIELDS
+
+    @property
+    def live(self) -> list[int]:
+        """The positions of the live instructions."""
+        return np.flatnonzero(self.space.live(self.genes)).tolist()
+
+    def terms(self) -> list[Term]:
+        """Each program's output as a term."""
+        return [self.space.term(program) for program in self.genes]
+
+    def insert(self, position: int, instruction: Instruction) -> None:
+        """Put an instruction before `position`. The first dead one makes room, or else the very first."""
+        at_end = position == self.n_instructions
+        k, line = self._place(position - at_end)
+        line += at_end
+        longer = np.insert(self.genes[k], line, self.space.encode(instruction), axis=0)
+        priorities = self.space.live(longer).astype(np.int64)
+        priorities[line] = 2
+        self.genes[k] = np.delete(longer, priorities.argmin(), axis=0)
+        del self.fitness.values
+
+    def __delitem__(self, position: int) -> None:
+        """Remove an instruction. The later ones move up, and one that does nothing fills the end."""
+        k, line = self._place(position)
+        self.genes[k, line:] = np.vstack([self.genes[k, line + 1 :], self.space.padding()])
+        del self.fitness.values
+
+    def __getitem__(self, position: int | slice) -> Any:
+        if isinstance(position, slice):
+            return [self[each] for each in range(self.n_instructions)[position]]
+        return self.space.decode(self.genes[self._place(position)])
+
+    def __setitem__(self, position: int | slice, new: Any) -> None:
+        if isinstance(position, slice):
+            positions, new = range(self.n_instructions)[position], list(new)
+            if len(new) != len(positions):
+                raise ValueError(
+                    f"a program keeps its length: {len(new)} instructions cannot replace {len(positions)}"
+                )
+        else:
+            positions, new = range(position, position + 1), [new]
+        for each, genes in zip(positions, list(map(self.space.encode, new)), strict=True):
+            self.genes[self._place(each)] = genes
+        del self.fitness.values
+
+    def _place(self, position: int) -> tuple[int, int]:
+        if not -self.n_instructions <= operator.index(position) < self.n_instructions:
+            raise IndexError(f"there is no instruction {position} among {self.n_instructions}")
+        return divmod(position % self.n_instructions, self.genes.shape[1])
+
+    def __iter__(self) -> Iterator[Instruction]:
+        return iter(self[:])
+
+    def __reversed__(self) -> Iterator[Instruction]:
+        return iter(self[::-1])
+
     def __len__(self) -> int:
+        # DEAP asks `len` two things: an individual's size, as in `staticLimit` and `selDoubleTournament`, and
+        # where it may be cut. Only its crossovers and mutations mean the second.
+        frame: Any = inspect.currentframe()
+        if frame.f_back.f_globals.get("__name__") in ("deap.tools.crossover", "deap.tools.mutation"):
+            return self.n_instructions
         return int(np.count_nonzero(self.space.live(self.genes)))
 
     def __bool__(self) -> bool:
         return True
 
-    def terms(self) -> list[Term]:
-        return [self.space.term(program) for program in self.genes]
-
     def __str__(self) -> str:
         live = self.space.live(self.genes)
-        listings = (program[kept].tolist() for program, kept in zip(self.genes, live, strict=True))
-        return "\n\n".join("\n".join(map(self._line, listing)) or "r0 = x0" for listing in listings)
+        listings = (
+            map(self.space.decode, program[kept]) for program, kept in zip(self.genes, live, strict=True)
+        )
+        return "\n\n".join("\n".join(map(str, listing)) or "r0 = x0" for listing in listings)
 
     def __repr__(self) -> str:
         return f"<Program: {len(self)} live instructions, fitness {self.fitness.values}>"
-
-    def _line(self, instruction: list[float]) -> str:
-        primitive, registers = self.space.primitives[int(instruction[PRIMITIVE])], self.space.n_registers
-
-        def name_of(operand: int) -> str:
-            if operand == THE_CONSTANT:
-                return f"{instruction[VALUE]:.4g}"
-            return f"r{operand}" if operand < registers else f"x{operand - registers}"
-
-        operands = [name_of(int(each)) for each in instruction[OPERAND:][: primitive.arity]]
-        call = f"{primitive.name}({', '.join(operands)})"
-        value = f" {primitive.symbol} ".join(operands) if primitive.symbol else call
-        return f"r{instruction[DESTINATION]:.0f} = {value}"
 
 
 def as_programs(genes: np.ndarray) -> np.ndarray:
     """Any stack of genes as (programs, instructions, fields)."""
     return genes.reshape(-1, *genes.shape[-2:])
-
-
-@exact
-def find_live(program: np.ndarray, arities: np.ndarray, n_registers: int, lines: np.ndarray) -> int:
-    """Put the live instructions in `lines`, which is int64, last first, and return their number."""
-    needed, count, found = 1, 0, integers_at(start_of(lines))
-    registers, last, unknown = (1 << n_registers) - 1, np.uint64(len(arities) - 1), 0
-    # Masks stand in for branches, which the processor would guess wrong at every other line.
-    for line in range(len(program) - 1, -1, -1):
-        instruction = doubles_at(start_of(program) + line * program.strides[0])
-        primitive, register = np.uint64(int(instruction[PRIMITIVE])), int(instruction[DESTINATION]) & 63
-        arity, live = arities[min(primitive, last)], needed >> register & 1
-        read = _bit(instruction[OPERAND])
-        read |= _bit(instruction[OPERAND + (arity > 1)]) | _bit(instruction[OPERAND + arity - 1])
-        needed ^= (needed ^ (needed & ~(1 << register) | read & registers)) & -live
-        unknown |= live & (primitive > last)
-        found[count] = line
-        count += live
-    if unknown:
-        raise ValueError("a program uses a primitive that this toolbox does not have")
-    return count
-
-
-@exact
-def _bit(operand: float) -> int:
-    """A register's bit. The constant and the inputs get bits beyond the registers'."""
-    return 1 << np.int64(min(np.uint64(int(operand)), np.uint64(63)))
-
-
-@kernel
-def _mark_all(programs: np.ndarray, arities: np.ndarray, n_registers: int, live: np.ndarray) -> None:
-    lines = np.empty(programs.shape[1], np.int64)
-    for p in range(len(programs)):
-        for line in range(programs.shape[1]):
-            live[p, line] = False
-        for found in range(find_live(programs[p], arities, n_registers, lines)):
-            live[p, lines[found]] = True

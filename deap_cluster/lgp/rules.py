@@ -1,75 +1,102 @@
-"""`toolbox.compile`: from an individual's raw outputs to labels, by the paper's rule or a fitted head."""
+"""`toolbox.compile`: from an individual to a simplified `Model`."""
 
-import math
+from collections.abc import Sequence
 
 import numpy as np
 
-from ..data.statistics import moments_of
 from ..data.training import TrainingData
 from ..evolution.operators import Operator
 from ..fitted import Model
-from ..model.losses import LogLoss
 from ..model.newton import fit_head, rows_for_head
 from ..model.runner import Runner
-from ..model.terms import Term, step
+from ..model.terms import Feature, Term, step
 from ..settings import check_choice
-from .measures import ROUNDING, TINY, membership_width
+from .algebra import WeightedSum, simplified
+from .fitness import ProgramEvaluation
+from .labelling import Rule, labels_of
 from .program import Program
 
-RULES = ("head", "paper")
-_WIDEST_GAP = 100  # standard deviations between the means, so that two constants get a finite slope
-_ZERO_IS_IN = 1e-12  # a bias that gives an output of exactly 0 to class 1
+RULES = ("auto", "head", "mean", "paper", "sign")
 
 
 class Compilation(Operator):
-    """`compile(individual, rule="paper")` returns a `Model`. `rule="head"` fits a logistic head."""
+    """`compile(individual, rule="paper")` returns a simplified `Model`. `rule` says how it labels a row.
 
-    def __init__(self, data: TrainingData, fitness: str) -> None:
-        self.data = data
-        self.fitness = fitness
+    paper: by the rule that belongs to the fitness. For your own, it is whichever of the next two it prefers.
+    sign, mean: by the sign of the output, or by the nearer of the classes' mean outputs.
+    head: by a logistic regression on the outputs.
+    auto: as "head", unless your own fitness looks at nothing but the signs, and prefers them.
+
+    A regression has no rule. Under "mse" its model is the best straight line through the output.
+    """
+
+    def __init__(self, evaluation: ProgramEvaluation) -> None:
+        self.evaluation = evaluation
 
     def __call__(self, individual: Program, rule: str = "paper") -> Model:
-        check_choice("rule", rule, RULES)
-        data, terms = self.data, individual.terms()
-        outputs, inside = (
-            Runner(terms).values(data.cells),
-            LogLoss(len(data.classes)).indicators(data.targets),
-        )
-        readings = [
-            self._read(*each, fitted=rule == "head") for each in zip(terms, outputs, inside, strict=True)
-        ]
-        terms = [term for term, _, _ in readings]
-        if rule == "head":
+        evaluation, data = self.evaluation, self.evaluation.data
+        check_choice("rule", rule, ("auto", "paper") if data.classes is None else RULES)
+        terms = individual.terms()
+        if data.classes is None:
+            evaluation.check(individual)
+            slopes, intercepts = evaluation.scaling(individual.genes[None])
+            return _model(data, terms, slopes[None], intercepts)
+        outputs = Runner(terms).values(data.cells)[None]
+        if rule in ("head", "auto"):
             sample = rows_for_head(data)
-            weights, biases = fit_head(Runner(terms).values(sample.cells), sample)
-        else:
-            weights = np.diag([weight for _, weight, _ in readings])
-            biases = np.array([bias for _, _, bias in readings])
-        return Model.trained(data, terms, weights, biases)
+            wrapped = self._as_the_fitness_saw(terms, outputs)
+            weights, biases = fit_head(Runner(wrapped).values(sample.cells), sample)
+            if rule == "head" or not self._prefers_signs(individual, outputs, weights, biases):
+                return _model(data, wrapped, weights, biases)
+            rule = "sign"
+        found = evaluation.rule_for(outputs, rule)
+        return _model(data, _distances(terms, found), np.diag(found.slopes[0]), found.biases[0])
 
-    def _read(
-        self, term: Term, outputs: np.ndarray, inside: np.ndarray, fitted: bool
-    ) -> tuple[Term, float, float]:
-        """The term that the fitness looked at, with the weight and bias of the paper's rule.
+    def _as_the_fitness_saw(self, terms: list[Term], outputs: np.ndarray) -> list[Term]:
+        """Most built-in measures leave the outputs' size free, so a head sees their wrappers."""
+        fitness = self.evaluation.objective.fitness
+        if fitness == "hits":
+            return [step("gt", term, 0.0) for term in terms]
+        if fitness == "square":
+            return [step("tanh", step("mul", 0.5, term)) for term in terms]
+        if fitness != "gaussian":
+            return terms
+        rule = self.evaluation.rule_for(outputs)
+        pairs = zip(rule.slopes[0].tolist(), _distances(terms, rule), strict=True)
+        return [step("exp", step("mul", *pair)) for pair in pairs]
 
-        Hits and squared error leave the outputs' size free, so a fitted head sees their wrappers.
-        """
-        if self.fitness == "hits":
-            return step("gt", term, 0.0) if fitted else term, 1.0, 0.0
-        if self.fitness == "square":
-            return step("tanh", step("mul", 0.5, term)) if fitted else term, 1.0, _ZERO_IS_IN
-        (mean_in, sd_in), (mean_out, sd_out) = (
-            map(float, np.ravel(moments_of(outputs[None], self.data.weights * side)))
-            for side in (inside, 1 - inside)
-        )
-        if self.fitness == "gaussian":
-            distance, factor = step("sub", term, mean_in), -0.5 / membership_width(mean_in, sd_in**2) ** 2
-            square = step("mul", distance, distance)
-            # The score is log(2 × membership), positive where the membership is above a half.
-            return step("exp", step("mul", factor, square)) if fitted else square, factor, math.log(2.0)
-        gap = mean_in - mean_out
-        if abs(gap) <= max(ROUNDING * max(abs(mean_in), abs(mean_out)), TINY):
-            return term, 0.0, 0.0
-        # The nearer mean wins. The slope makes the score the log-odds of two equally wide Gaussians.
-        slope = gap / max((sd_in**2 + sd_out**2) / 2, (gap / _WIDEST_GAP) ** 2)
-        return term, slope, -slope * (mean_in + mean_out) / 2
+    def _prefers_signs(
+        self, individual: Program, outputs: np.ndarray, weights: np.ndarray, biases: np.ndarray
+    ) -> bool:
+        evaluation = self.evaluation
+        if isinstance(evaluation.objective.fitness, str):
+            return False
+        evolved = evaluation.measure(individual.genes[None])[0] * evaluation.objective.measure_weights
+        by_sign, by_head = evaluation.merits(labels_of(np.r_[outputs, weights @ outputs + biases[:, None]]))
+        return by_sign > by_head and np.allclose(by_sign, evolved, 1e-12, 0)
+
+
+def _distances(terms: list[Term], rule: Rule) -> list[Term]:
+    """What the rule's slopes multiply."""
+    if rule.centres is None:
+        return terms
+    distances = (step("sub", *pair) for pair in zip(terms, rule.centres[0].tolist(), strict=True))
+    return [step("mul", each, each) for each in distances]
+
+
+def _model(data: TrainingData, terms: Sequence[Term], weights: np.ndarray, biases: np.ndarray) -> Model:
+    """The model of weighted terms, once each has been simplified to a sum of its own."""
+    at_zero = data.classes is not None and np.abs(biases).min() < 1e-9  # an output of 0 is then on the border
+    sums = [simplified(WeightedSum.of(term), data.cells, keep_signs=at_zero) for term in terms]
+    for place, total in enumerate(sums):
+        # Several scores would each repeat the summands' weights.
+        if np.count_nonzero(weights[:, place]) > 1 and not all(isinstance(t, Feature) for t in total.weights):
+            lead, rest = WeightedSum(total.weights).factored()
+            sums[place] = WeightedSum({rest.term(): lead}, total.bias)
+    owners = [place for place, total in enumerate(sums) for _ in total.weights]
+    return Model.trained(
+        data,
+        [term for total in sums for term in total.weights],
+        weights[:, owners] * [weight for total in sums for weight in total.weights.values()],
+        biases + weights @ [total.bias for total in sums],
+    )

@@ -6,11 +6,13 @@ import numpy as np
 
 from ..data.statistics import moments_of
 from ..data.training import TrainingData
-from ..evolution.budget import check_time
+from ..evolution.budget import Budget
+from ..evolution.objective import Objective
 from ..lgp.fitness import ProgramEvaluation
 from ..lgp.interpreter import Interpreter
+from ..lgp.liveness import OPERAND, THE_CONSTANT, VALUE
 from ..lgp.measures import ROUNDING, TINY
-from ..lgp.program import OPERAND, THE_CONSTANT, VALUE, ProgramSpace
+from ..lgp.program import ProgramSpace
 from ..model.runner import Runner
 from ..model.table import Table
 from ..model.terms import Feature
@@ -27,9 +29,12 @@ class TeamEvaluation(ProgramEvaluation):
     the gain in mean log density, so a program above 0 pays for its length. A team scores its programs' mean.
     """
 
-    def __init__(self, space: ProgramSpace, rows: TrainingData, targets: Sequence[Feature]) -> None:
-        super().__init__(Interpreter(space, Table.of(rows, space.inputs)), rows, "gaussian", with_size=False)
-        self.n_programs = space.shape[0]
+    def __init__(
+        self, space: ProgramSpace, rows: TrainingData, targets: Sequence[Feature], budget: Budget
+    ) -> None:
+        super().__init__(
+            Interpreter(space, Table.of(rows, space.inputs), budget), rows, Objective("gaussian")
+        )
         self.rows, self.targets = rows, tuple(targets)
         self._shares = rows.weights / rows.weights.sum()
         values = Runner(targets).values(rows.cells)
@@ -46,17 +51,17 @@ class TeamEvaluation(ProgramEvaluation):
         operands[self._columns[operands.astype(np.int64)] == self.targets[k].column] = THE_CONSTANT
         return programs
 
-    def parts(self, genes: np.ndarray) -> np.ndarray:
+    def by_program(self, genes: np.ndarray) -> np.ndarray:
         space = self.interpreter.space
         space.check(genes)
         explained = np.zeros(genes.shape[:2])
         for start in range(0, len(genes), _PROGRAMS_AT_ONCE):
             teams = slice(start, start + _PROGRAMS_AT_ONCE)
             for k in range(len(self.targets)):
-                check_time()
+                self.budget.check_time()
                 explained[teams, k] = self._explained(self.blinded(genes[teams, k], k), k)
         costs = (space.live(genes).sum(axis=2) + _FIXED_COST) / len(self._shares)
-        return -np.log1p(-np.minimum(explained, _MOST_EXPLAINED)) - costs
+        return (-np.log1p(-np.minimum(explained, _MOST_EXPLAINED)) - costs)[..., None]
 
     def _explained(self, programs: np.ndarray, k: int) -> np.ndarray:
         """Each program's squared correlation with target k. One that varies by rounding alone gets 0."""

@@ -54,7 +54,7 @@ def make_toolbox(
     distinct = data.condensed()
     seen = distinct.take(np.flatnonzero(distinct.folds(2) == 0)).condensed(_SEARCH_ROWS)
     is_unseen = ~np.isin(hashes_of(distinct.cells), hashes_of(seen.cells))
-    evaluation = TeamEvaluation(space, seen, targets)
+    evaluation = TeamEvaluation(space, seen, targets, toolbox.budget)
     mutation = ProgramMutation(space, toolbox.randomness)
 
     toolbox.define_individuals(Program(np.zeros(space.shape), space), mutation.randomise)

@@ -15,6 +15,7 @@ from deap_cluster import LGPClassifier, lgp
 from deap_cluster.evolution import WORST
 from deap_cluster.model.newton import fit_head
 from deap_cluster.model.primitives import BUILTINS
+from deap_cluster.model.runner import Runner
 from deap_cluster.model.terms import Feature
 
 
@@ -92,7 +93,8 @@ def test_random_programs_give_their_twins_outputs_in_evolution_and_in_a_model(pr
         # NumPy's exp, log and tanh differ in the last bit, which a comparison or a division can magnify.
         assert np.isclose(found, expected, rtol=1e-6, atol=1e-9).mean() > 0.99
         assert len(primitives) > 4 or np.array_equal(found, expected)
-        assert np.array_equal(toolbox.compile(individual).scores(X)[:, 0], found)
+        assert np.array_equal(Runner(individual.terms()).values(toolbox.data.cells)[0], found)
+        assert np.allclose(toolbox.compile(individual).scores(X)[:, 0], found, rtol=1e-9, atol=1e-9)
 
 
 @pytest.mark.parametrize(("rows", "classes"), [(150, 2), (2300, 3)])
@@ -191,7 +193,7 @@ def test_a_large_head_fitted_on_a_sample_is_as_good_as_on_all_rows():
     toolbox = lgp.make_toolbox(X, y, random_state=0)
     best = tools.selBest(lgp.evolve(toolbox.population(n=20), toolbox, 3)[0], 1)[0]
     model = toolbox.compile(best, rule="head")
-    values = model.term_values(X).T
+    values = toolbox.outputs(best)
     weights, biases = fit_head(values, toolbox.data)
     on_all_rows = np.mean((values.T @ weights.T + biases).argmax(axis=1) == y)
     assert np.mean(model.predict(X) == y) == pytest.approx(on_all_rows, abs=0.015)
