@@ -9,32 +9,30 @@ THE_CONSTANT = -1
 
 
 @exact
-def _bit(operand: float, n_registers: int) -> int:
-    number = np.uint64(int(operand))
-    return int(number < np.uint64(n_registers)) << (int(operand) & 63)
-
-
-@exact
 def find_live(program: np.ndarray, arities: np.ndarray, n_registers: int, lines: np.ndarray) -> int:
     """Put the live instructions in `lines`, which is int64, last first, and return their number."""
     needed, count, found = 1, 0, integers_at(start_of(lines))
+    registers, last, unknown = (1 << n_registers) - 1, np.uint64(len(arities) - 1), 0
+    # Masks stand in for branches, which the processor would guess wrong at every other line.
     for line in range(len(program) - 1, -1, -1):
         instruction = doubles_at(start_of(program) + line * program.strides[0])
-        written = 1 << (int(instruction[DESTINATION]) & 63)
-        if needed & written:
-            primitive = np.uint64(int(instruction[PRIMITIVE]))
-            if primitive >= np.uint64(len(arities)):
-                raise ValueError("a program uses a primitive that this toolbox does not have")
-            arity = arities[primitive]
-            read = _bit(instruction[OPERAND], n_registers)
-            if arity > 1:
-                read |= _bit(instruction[OPERAND + 1], n_registers)
-            if arity > 2:
-                read |= _bit(instruction[OPERAND + 2], n_registers)
-            needed = needed ^ written | read
-            found[count] = line
-            count += 1
+        primitive, register = np.uint64(int(instruction[PRIMITIVE])), int(instruction[DESTINATION]) & 63
+        arity, live = arities[min(primitive, last)], needed >> register & 1
+        read = _bit(instruction[OPERAND])
+        read |= _bit(instruction[OPERAND + (arity > 1)]) | _bit(instruction[OPERAND + arity - 1])
+        needed ^= (needed ^ (needed & ~(1 << register) | read & registers)) & -live
+        unknown |= live & (primitive > last)
+        found[count] = line
+        count += live
+    if unknown:
+        raise ValueError("a program uses a primitive that this toolbox does not have")
     return count
+
+
+@exact
+def _bit(operand: float) -> int:
+    """A register's bit. The constant and the inputs get bits beyond the registers'."""
+    return 1 << np.int64(min(np.uint64(int(operand)), np.uint64(63)))
 
 
 @kernel

@@ -223,6 +223,3 @@ def limit(value: float) -> float:
 def protect(value: float) -> float:
     """`limit`, with NaN made 0."""
     return min(max(value, -LIMIT), LIMIT) if value == value else 0.0
-
-
-protect.py_func = protect  # type: ignore[attr-defined]
