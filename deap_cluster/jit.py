@@ -1,4 +1,4 @@
-"""How this package compiles: numba options, raw pointers and the first-run notice.
+"""How this package compiles: numba options, raw pointers, the disk cache and the first-run notice.
 
 Kernels take arrays and scalars and return at most a scalar. Returning an array runs Python code
 inside numba's wrapper, which would turn a Ctrl-C into a SystemError.
@@ -8,42 +8,118 @@ import sys
 import time
 import zlib
 from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
+from types import FunctionType
 from typing import Any
 
 import numba
 import numpy as np
+from llvmlite import ir
 from numba import types
-from numba.core import event
-from numba.extending import intrinsic, is_jitted
+from numba.extending import intrinsic, is_jitted, overload
 
 # These flags allow vector sums and, unlike fastmath=True, leave NaN and infinity detectable.
-_REORDER = {"reassoc", "contract", "nsz"}
+REORDER = {"reassoc", "contract", "nsz"}
+ROUTINE = types.int64(*[types.int64] * 6)  # the signature of all code that is called by address
 _CACHE_LINE = 64
+
+
+class _Compilations:
+    """`seconds` is the time spent compiling or loading kernels, which time limits do not count."""
+
+    def __init__(self) -> None:
+        self.seconds = 0.0
+        self._said = False
+
+    def add(self, started: float) -> None:
+        """Count the time since `started`, a reading of `clock`. Threads that wait together count it once."""
+        self.seconds += max(self.clock() - started, 0.0)
+
+    def clock(self) -> float:
+        return time.monotonic() - self.seconds
+
+    def announce(self, outlook: str) -> None:
+        if not self._said:
+            self._said = True
+            print(f"deap_cluster: compiling kernels for this machine; {outlook}.", file=sys.stderr)
+
+
+compilations = _Compilations()
 
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile on first call, release the GIL, and cache on disk where a folder is writable."""
-    # numba watches only the kernel's own file, and names the cache after this.
+    compiled = _cached(numba.njit, function, nogil=True)
+    versions = compiled.overloads
+
+    @wraps(function)
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        started, known = compilations.clock(), len(versions)
+        if not known:
+            _announce_if_new(compiled)
+        result = compiled(*arguments, **keywords)
+        if len(versions) > known:
+            compilations.add(started)
+        return result
+
+    overload(call, strict=False)(lambda *_: lambda *arguments: compiled(*arguments))  # for other kernels
+    call.py_func = function  # type: ignore[attr-defined]
+    return call
+
+
+def routine(function: Callable[..., int], **options: Any) -> Any:
+    """Compile or load a function of six integers now. Kernels call its `address` while it is alive."""
+    started = compilations.clock()
+    compiled = _cached(lambda each, **settings: numba.cfunc(ROUTINE, **settings)(each), function, **options)
+    compilations.add(started)
+    return compiled
+
+
+def _cached(compiler: Callable[..., Any], function: Callable[..., Any], **options: Any) -> Any:
+    # numba watches only the function's own file, and names the cache after this.
     function.__qualname__ += f"_{_checksum_of_callees(function):08x}"
     try:
-        return numba.njit(function, nogil=True, error_model="numpy", cache=True)
+        return compiler(function, error_model="numpy", cache=True, **options)
     except RuntimeError:
-        compilations.outlook = "no cache folder is writable, so set NUMBA_CACHE_DIR to keep them"
-        return numba.njit(function, nogil=True, error_model="numpy")
+        return compiler(function, error_model="numpy", **options)
+
+
+def _announce_if_new(compiled: Any) -> None:
+    folder, checksum = compiled.stats.cache_path, compiled.py_func.__qualname__[-8:]
+    if folder is None:
+        compilations.announce("no cache folder is writable, so set NUMBA_CACHE_DIR to keep them")
+    elif not any(Path(folder).glob(f"*{compiled.py_func.__name__}_{checksum}*")):
+        compilations.announce("later runs reuse them")
 
 
 def _checksum_of_callees(function: Callable[..., Any]) -> int:
-    """Of this file, and of every other one whose compiled functions `function` can reach."""
+    """Of this file, and of every one whose compiled functions `function` can reach."""
     names = {__name__, function.__module__}
     pending = [function.__globals__]
     while pending:
-        for callee in (each.py_func for each in list(pending.pop().values()) if is_jitted(each)):
+        for callee in (each.py_func for each in list(pending.pop().values()) if _is_compiled(each)):
             if callee.__module__ not in names:
                 names.add(callee.__module__)
                 pending.append(callee.__globals__)
-    paths = (Path(str(sys.modules[name].__file__)) for name in sorted(names - {function.__module__}))
+    paths = (Path(str(getattr(sys.modules[name], "__file__", ""))) for name in sorted(names))
     return zlib.crc32(b"".join(path.read_bytes() for path in paths if path.is_file()))
+
+
+def _is_compiled(value: Any) -> bool:
+    return is_jitted(value) or (isinstance(value, FunctionType) and hasattr(value, "py_func"))
+
+
+def variant(function: Any, label: str, real: Any = float, /, **names: Any) -> Any:
+    """A copy of a function in which `names` replace globals, and float constants have the type `real`.
+
+    numba can cache such copies, one for each `label`, where it could not cache closures.
+    """
+    code = function.__code__
+    constants = tuple(real(each) if isinstance(each, float) else each for each in code.co_consts)
+    copy = FunctionType(code.replace(co_consts=constants), function.__globals__ | names, function.__name__)
+    copy.__qualname__ = f"{function.__qualname__}_{label}"
+    return copy
 
 
 def _callee(**options: Any) -> Callable[[Callable[..., Any]], Any]:
@@ -53,10 +129,10 @@ def _callee(**options: Any) -> Callable[[Callable[..., Any]], Any]:
 
 # Functions that only kernels call. Without reference counting they cannot allocate, and calls cost less.
 exact = _callee(fastmath=False, _nrt=False)
-reordered = _callee(fastmath=_REORDER, _nrt=False)
+reordered = _callee(fastmath=REORDER, _nrt=False)
 fused = _callee(fastmath={"contract"}, _nrt=False, forceinline=True)
+embedded = _callee(fastmath=False, _nrt=False, forceinline=True)  # exact, and part of its caller's loop
 inlined = _callee(inline="always")
-catching = _callee()  # `try` needs the reference-counting runtime
 
 
 def _pointer_to(element: Any) -> Any:
@@ -72,6 +148,18 @@ def _pointer_to(element: Any) -> Any:
 doubles_at = _pointer_to(types.float64)
 floats_at = _pointer_to(types.float32)
 integers_at = _pointer_to(types.int64)
+POINTERS = {np.float32: floats_at, np.float64: doubles_at}
+
+
+def _generate_call(_context: Any, address: Any, a: Any, b: Any, c: Any, d: Any, e: Any, f: Any) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        signature = ir.FunctionType(ir.IntType(64), [ir.IntType(64)] * 6)
+        return builder.call(builder.inttoptr(arguments[0], signature.as_pointer()), arguments[1:])
+
+    return types.int64(*[types.int64] * 7), generate
+
+
+call_routine: Any = intrinsic(_generate_call)  # (address, six integers)
 
 
 @inlined
@@ -91,38 +179,3 @@ def aligned_zeros(rows: int, width: int, dtype: type = np.float64) -> np.ndarray
     buffer = np.zeros(size + _CACHE_LINE, np.uint8)
     start = -buffer.ctypes.data % _CACHE_LINE
     return buffer[start : start + size].view(dtype).reshape(rows, width)
-
-
-class _Compilations(event.Listener):
-    """Says once why the first run waits, and times the wait. Loading from the cache raises no event."""
-
-    outlook = "later runs reuse them"
-    seconds = 0.0
-    _said = False
-    _depth = 0
-    _started = 0.0
-
-    def on_start(self, started: Any) -> None:
-        if not _is_kernel(started.data["dispatcher"]):
-            return
-        if not self._said:
-            self._said = True
-            print(f"deap_cluster: compiling kernels for this machine; {self.outlook}.", file=sys.stderr)
-        if not self._depth:
-            self._started = time.perf_counter()
-        self._depth += 1
-
-    def on_end(self, ended: Any) -> None:
-        if _is_kernel(ended.data["dispatcher"]):
-            self._depth -= 1
-            if not self._depth:
-                self.seconds += time.perf_counter() - self._started
-
-
-def _is_kernel(dispatcher: Any) -> bool:
-    ours = str(dispatcher.py_func.__module__).startswith("deap_cluster.")
-    return ours and bool(dispatcher.targetoptions.get("nogil"))
-
-
-compilations = _Compilations()
-event.register("numba:compile", compilations)

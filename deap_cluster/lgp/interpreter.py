@@ -1,190 +1,161 @@
-"""Runs stacks of programs on a table: drop dead instructions, then execute and measure tile by tile."""
+"""Runs stacks of programs on a table, in the cheapest arithmetic that leaves the best of them right.
 
+There are three. The model's is float64 with the C library's functions. The search's has polynomials in their
+place (see `vector_math`). Screening is the same in float32. Evolution exploits whatever rounding it is shown,
+so the leaders under each are run again under the one before.
+"""
+
+from collections.abc import Callable
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from ..evolution.budget import in_chunks
-from ..jit import aligned_start_of, exact, kernel, start_of
-from ..model.machine import BLOCK, N_WORDS, execute
+from ..evolution.budget import Budget
 from ..model.table import Table
-from . import measures
-from .measures import (
-    CLUSTER,
-    ERROR,
-    GAUSSIAN,
-    HITS,
-    MEAN,
-    N_SUMS,
-    OUTPUTS,
-    SCALED_ERROR,
-    SQUARE,
-    SQUARES,
-    TOTAL,
-    WEIGHT,
-)
-from .program import ProgramSpace, find_live
-from .translation import first_places, inputs_of, translate
+from .execution import run_programs
+from .measures import ERROR, OUTPUTS, sweeps_of
+from .program import ProgramSpace
+from .translation import instruction_set, layout_of
 
-_TILE = 4 * BLOCK  # rows whose inputs stay in the second-level cache while a group of programs runs
-_GROUP = 16
+TOLERANCE = 1e-9  # relative; a leader's fitness is this close to its model's
+_LEAST_TO_SCREEN = 64, 2**16  # programs, and programs times rows; with fewer, checking costs what is saved
+_CHECKED_SHARE = 0.005  # of screened programs, at the least
 _SECONDS_PER_LINE_AND_ROW = 5e-11  # rough, dead lines included; it only sizes the chunks of work
-_membership_width = exact(measures.membership_width)
 
 
 class Interpreter:
-    """`executed` counts the live instructions that have been run, each on every row."""
+    """Scores programs of one space on one table. `executed` counts the live instructions run on all rows."""
 
-    def __init__(self, space: ProgramSpace, table: Table, budget: Any = None) -> None:
-        self.budget = budget
+    def __init__(self, space: ProgramSpace, table: Table, budget: Budget | None = None) -> None:
         self.space = space
         self.table = table
+        self.budget = budget or Budget()
         self.executed = 0
-        self._opcodes = np.array([primitive.opcode for primitive in space.primitives], np.int64)
-        self._places = first_places(space.n_registers, table.n_inputs)
-        self._inputs = inputs_of(table)
-        slow = any(
-            not each.is_builtin or each.name in ("exp", "log", "tanh", "pow") for each in space.primitives
-        )
-        self._seconds_each = (
-            (table.n_rows + 500) * space.shape[1] * _SECONDS_PER_LINE_AND_ROW * (8 if slow else 1)
-        )
+        self._exact = _Arithmetic(space, table, vector=False)
+        self._quick = _Arithmetic(space, table, vector=True)
+        self._differs = not np.array_equal(self._exact.operations, self._quick.operations)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Interpreter, (
-            self.space,
-            self.table,
-            self.budget,
-        )  # opcodes of users' primitives are addresses
+        return Interpreter, (self.space, self.table, self.budget)  # addresses mean nothing elsewhere
 
     def on(self, table: Table) -> "Interpreter":
         """The same interpreter on other rows, such as `table.take(rows)`."""
         return Interpreter(self.space, table, self.budget)
 
     def scores(
-        self, programs: np.ndarray, measure: int, first_class: int = 1, n_classes: int = 1
+        self,
+        programs: np.ndarray,
+        measure: int,
+        first_class: int = 1,
+        n_classes: int = 1,
+        *,
+        chosen: np.ndarray | None = None,
+        screen: bool = False,
     ) -> np.ndarray:
-        """Each program's fitness, where more is better.
+        """The fitness of each program, or of the `chosen` ones. More is better.
 
         Program p is measured on class `first_class + p % n_classes` against the rest, or on numeric targets.
+        The best for each class is within TOLERANCE of its model. With `screen`, most others are in float32.
         """
-        return self._run(programs, measure, first_class, n_classes, np.empty((len(programs), 1)))[:, 0]
+        chosen = np.arange(len(programs)) if chosen is None else chosen
 
-    def outputs(self, programs: np.ndarray) -> np.ndarray:
-        """Raw outputs shaped (programs, rows)."""
+        def under(arithmetic: _Arithmetic, places: Any = slice(None)) -> np.ndarray:
+            out = np.empty((len(chosen[places]), 1))
+            return self._run(arithmetic, programs, chosen[places], out, measure, first_class, n_classes)[:, 0]
+
+        def as_the_model(places: np.ndarray) -> np.ndarray:
+            # A value that is near enough stays, so that it does not depend on the program's rivals.
+            exact, known = under(self._exact, places), values[places]
+            return np.where(np.abs(exact - known) <= TOLERANCE * np.abs(exact), known, exact)
+
+        enough = len(chosen) >= _LEAST_TO_SCREEN[0] and len(chosen) * self.table.n_rows >= _LEAST_TO_SCREEN[1]
+        if screen and enough and measure != ERROR and self._screening is not None:
+            values = under(self._screening)
+            least = int(_CHECKED_SHARE * len(values) / n_classes) + 1
+            _check_leaders(values.reshape(-1, n_classes), partial(under, self._quick), least)
+        else:
+            values = under(self._quick)
+        if self._differs and len(values):
+            _check_leaders(values.reshape(-1, n_classes), as_the_model, 1)
+        return values
+
+    def outputs(self, programs: np.ndarray, exact: bool = False) -> np.ndarray:
+        """Raw outputs in float64, shaped (programs, rows). With `exact` they have their models' very bits."""
         out = np.empty((len(programs), self.table.lines.shape[1]))
-        return self._run(programs, OUTPUTS, 0, 1, out)[:, : self.table.n_rows]
+        arithmetic = self._exact if exact else self._quick
+        return self._run(arithmetic, programs, np.arange(len(out)), out, OUTPUTS)[:, : self.table.n_rows]
+
+    @cached_property
+    def _screening(self) -> "_Arithmetic | None":
+        table = self.table.in_float32() if all(each.is_builtin for each in self.space.primitives) else None
+        return table and _Arithmetic(self.space, table, vector=True)
 
     def _run(
-        self, programs: np.ndarray, measure: int, first: int, n_classes: int, out: np.ndarray
+        self,
+        arithmetic: "_Arithmetic",
+        programs: np.ndarray,
+        chosen: np.ndarray,
+        out: np.ndarray,
+        measure: int,
+        first_class: int = 0,
+        n_classes: int = 1,
     ) -> np.ndarray:
         programs = np.require(programs, np.float64, ["C", "A", "W"])
-        machine = (
-            self._opcodes,
-            self.space.arities,
-            self._places,
-            self._inputs,
-            self.space.n_registers,
-            self.table.lines,
+        settings = (
+            *arithmetic.machine,
+            measure,
+            sweeps_of(measure, arithmetic.precision),
+            first_class,
+            n_classes,
         )
         counts: list[int] = []
 
         def task(start: int, stop: int) -> None:
-            counts.append(_run(programs, start, stop, *machine, measure, first, n_classes, out))
+            counts.append(run_programs(programs, chosen[start:stop], out[start:stop], *settings))
 
-        in_chunks(task, len(programs), self._seconds_each)
+        slow = self._differs and arithmetic is self._exact
+        self.budget.in_chunks(task, len(chosen), arithmetic.seconds_each * (8 if slow else 1))
         self.executed += sum(counts)
         return out
 
 
-@kernel
-def _run(
-    programs: np.ndarray,
-    start: int,
-    stop: int,
-    opcodes: np.ndarray,
-    arities: np.ndarray,
-    starts: np.ndarray,
-    sources: np.ndarray,
-    n_registers: int,
-    table: np.ndarray,
-    measure: int,
-    first_class: int,
-    n_classes: int,
-    out: np.ndarray,
-) -> int:
-    n_lines, n_rows, line_bytes = len(table) - 2, table.shape[1], table.strides[0]
-    group, longest = min(_GROUP, stop - start), 4 * programs.shape[1]
-    code = np.empty((group, longest, N_WORDS), np.int64)
-    lengths, places = np.empty(group, np.int64), starts.copy()
-    lines, sums = np.empty(programs.shape[1], np.int64), np.empty((group, N_SUMS))
-    memory = np.empty(_TILE + (n_registers + 6) * BLOCK)
-    buffer = aligned_start_of(memory)
-    scratch = buffer + _TILE * 8
-    executed = 0
-    for first in range(start, stop, group):
-        members = min(group, stop - first)
-        for m in range(members):
-            live = find_live(programs[first + m], arities, n_registers, lines)
-            lengths[m] = translate(
-                programs[first + m],
-                lines[:live],
-                opcodes,
-                arities,
-                sources,
-                n_registers,
-                places,
-                start_of(code[m]),
-            )
-            executed += live
-            for field in range(N_SUMS):
-                sums[m, field] = 0.0
-        # Membership needs the class's mean and spread first, so it takes a second sweep.
-        for sweep in range(2 if measure == GAUSSIAN else 1):
-            for tile in range(0, n_rows, _TILE):
-                rows, inputs = min(_TILE, n_rows - tile), start_of(table) + tile * 8
-                for m in range(members):
-                    result = start_of(out[first + m]) + tile * 8 if measure == OUTPUTS else buffer
-                    for row in range(0, rows, BLOCK):
-                        offset, count = row * 8, min(BLOCK, rows - row)
-                        execute(
-                            start_of(code[m]), lengths[m], scratch, inputs + offset, result + offset, count
-                        )
-                    positive, labels = (
-                        float(first_class + (first + m) % n_classes),
-                        inputs + n_lines * line_bytes,
-                    )
-                    _measure(measure, sweep, result, labels, labels + line_bytes, rows, positive, sums[m])
-        for m in range(members if measure != OUTPUTS else 0):
-            if measure == SCALED_ERROR:
-                sums[m, TOTAL] = -measures.error_of_line(sums[m])
-            out[first + m, 0] = measures.separation(sums[m]) if measure == CLUSTER else sums[m, TOTAL]
-    memory[0] = 0.0  # keeps the buffer alive while its address is in use
-    return executed
+class _Arithmetic:
+    """What the kernel needs to run a space's programs on a table, in the table's precision."""
+
+    def __init__(self, space: ProgramSpace, table: Table, vector: bool) -> None:
+        self.precision = table.lines.dtype.type
+        self.operations = instruction_set(space.primitives, self.precision, vector)
+        layout, lines = layout_of(table, space.n_registers), table.lines
+        self.machine = (
+            space.arities,
+            space.n_registers,
+            self.operations,
+            *layout,
+            lines.view(np.uint8),
+            lines.itemsize,
+        )
+        self.seconds_each = (
+            (table.n_rows + 500) * space.shape[1] * _SECONDS_PER_LINE_AND_ROW * lines.itemsize / 8
+        )
+        if not all(each.is_builtin for each in space.primitives):
+            self.seconds_each *= 8
 
 
-@exact
-def _measure(
-    measure: int,
-    sweep: int,
-    outputs: int,
-    labels: int,
-    weights: int,
-    rows: int,
-    positive: float,
-    sums: np.ndarray,
-) -> None:
-    if measure == HITS:
-        sums[TOTAL] += measures.add_hits(outputs, labels, weights, rows, positive)
-    elif measure == SQUARE:
-        sums[TOTAL] -= measures.add_squared_error(outputs, labels, weights, rows, positive)
-    elif measure == ERROR:
-        sums[TOTAL] -= measures.add_error(outputs, labels, weights, rows)
-    elif measure == SCALED_ERROR:
-        measures.add_line(outputs, labels, weights, rows, sums)
-    elif sweep == 1:
-        mean = sums[MEAN + 1]
-        width = _membership_width(mean, sums[SQUARES + 1] / sums[WEIGHT + 1])
-        sums[TOTAL] -= measures.add_membership_error(outputs, labels, weights, rows, positive, mean, width)
-    elif measure != OUTPUTS:
-        measures.add_moments(outputs, labels, weights, rows, positive, sums)
+def _check_leaders(values: np.ndarray, better: Callable[[np.ndarray], np.ndarray], count: int) -> None:
+    """Replace NaNs and each column's highest values by `better(flat places)`, until its first best is one."""
+    flat, columns = values.reshape(-1), np.arange(values.shape[1])
+    checked = np.zeros(len(flat), np.bool_)
+    suspect = np.isnan(flat)
+    flat[suspect] = -np.inf
+    while True:
+        best = values.argmax(axis=0) * len(columns) + columns
+        if not (open_ := ~checked[best]).any():
+            return
+        suspect[best] = True
+        if count > 1:
+            highest = values[:, open_].argpartition(-min(count, len(values)), axis=0)[-count:]
+            suspect[highest * len(columns) + columns[open_]] = True
+        places = (suspect & ~checked).nonzero()[0]
+        flat[places], checked[places] = better(places), True
+        count *= 2

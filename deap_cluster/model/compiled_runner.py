@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from ..jit import aligned_start_of, doubles_at, exact, kernel, start_of
-from .machine import BLOCK, CONSTANT, N_WORDS, NUMBER, SLOT_BYTES, address_of, execute
+from . import loops
+from .machine import BLOCK, N_WORDS, NUMBERS, SLOT_BYTES, address_of, execute
 from .runner import IN, KINDS, encode
 from .terms import Feature, Step, Term, features_of, steps_of, uses_of
 
@@ -40,29 +41,34 @@ class CompiledRunner:
         free: list[int] = []
         self._slots = 0
 
-        def emit(term: Term, opcode: int, operands: Sequence[int], constant: float) -> None:
+        def emit(term: Term, loop: int, operands: Sequence[int], constant: float) -> None:
             if not free:
                 free.append(self._slots * SLOT_BYTES)
                 self._slots += 1
             places[term] = free.pop()
-            code.append((opcode, places[term], *(list(operands) * 3 or [0, 0, 0])[:3], 0, 0, 0))
+            code.append((loop, 0, places[term], *(list(operands) * 3 or [0, 0, 0])[:3], 0, 0, 0))
             constants.append(constant)
 
         def place(term: Term) -> int:
             if term not in places:
                 assert not isinstance(term, Step | Feature)
-                emit(term, CONSTANT, (), term)
+                emit(term, loops.address_of_loop(loops.fill), (), term)
             return places[term]
 
         for each in steps_of(terms):
-            emit(each, each.primitive.opcode, [place(operand) for operand in each.operands], 0.0)
+            emit(
+                each,
+                loops.address_of_primitive(each.primitive),
+                [place(operand) for operand in each.operands],
+                0.0,
+            )
             for operand in each.operands:
                 remaining[operand] -= 1
                 if not remaining[operand] and places[operand] >= 0:
                     free.append(places[operand])
         self._terms = np.array([place(term) for term in terms], np.int64)
         self._code = np.array(code, np.int64).reshape(-1, N_WORDS)
-        self._code.view(np.float64)[:, NUMBER] = constants
+        self._code.view(np.float64)[:, NUMBERS] = constants
 
     def values(self, cells: np.ndarray) -> np.ndarray:
         """Each term's value on each row, shaped (terms, rows)."""

@@ -7,12 +7,14 @@ and a NaN or an exception from a user's function becomes 0.
 
 import inspect
 import math
+import operator
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import cloudpickle
+import numpy as np
 
 from ..data.schema import LIMIT
 
@@ -121,18 +123,9 @@ class Primitive:
         operands = tuple(map(float, operands))
         if self.is_builtin:
             return protect(self.function(*operands))
-        from .user_primitives import apply  # only users' primitives need numba
+        from .loops import value_of  # only users' primitives need numba
 
-        return protect(apply(self.function, operands))
-
-    @property
-    def opcode(self) -> int:
-        """What the interpreter dispatches on: a built-in's position, or the address of a user's loop."""
-        if self.is_builtin:
-            return _OPCODES[self.name]
-        from .user_primitives import block_loop
-
-        return block_loop(self.function, self.arity).address
+        return value_of(self, operands)
 
     def __reduce__(self) -> tuple[Any, ...]:
         if self.is_builtin:
@@ -167,14 +160,37 @@ BUILTINS = {
         Primitive("not", opposite, 1),
     )
 }
-_OPCODES = {name: position for position, name in enumerate(BUILTINS)}
+# Library functions that compute just what a built-in does.
+_SAME_AS_BUILTIN: dict[Any, str] = {
+    function: name
+    for name, functions in {
+        "add": (operator.add, np.add),
+        "sub": (operator.sub, np.subtract),
+        "mul": (operator.mul, np.multiply),
+        "min": (min, np.minimum),
+        "max": (max, np.maximum),
+        "abs": (abs, operator.abs, math.fabs, np.abs, np.fabs),
+        "tanh": (math.tanh, np.tanh),
+        "sin": (math.sin, np.sin),
+        "cos": (math.cos, np.cos),
+        "square": (np.square,),
+        "gt": (operator.gt, np.greater),
+        "le": (operator.le, np.less_equal),
+    }.items()
+    for function in functions
+}
+_UNSTATED_ARITIES: dict[Any, int] = {math.log: 1, math.hypot: 2, pow: 2, round: 1}
+OWN_PREFIX = "own_"  # tells a user's function from the built-in of the same name
 ARITHMETIC = ("add", "sub", "mul", "div")
 
 PrimitiveLike = str | Primitive | Callable[..., float]
 
 
 def as_primitive(primitive: PrimitiveLike) -> Primitive:
-    """Look up a built-in by name, or wrap a user's function under the function's name."""
+    """Look up a built-in by name, or wrap a function of the user's, or of operator, math or NumPy.
+
+    A function keeps its name, with "own_" in front if a built-in has that name.
+    """
     if isinstance(primitive, Primitive):
         return primitive
     if isinstance(primitive, str) and primitive in BUILTINS:
@@ -183,14 +199,40 @@ def as_primitive(primitive: PrimitiveLike) -> Primitive:
         raise ValueError(f"unknown primitive {primitive!r}; give a function or one of {', '.join(BUILTINS)}")
     function = getattr(primitive, "py_func", primitive)
     name = getattr(function, "__name__", repr(function))
+    if inspect.isbuiltin(function) or isinstance(function, np.ufunc):
+        if function in _SAME_AS_BUILTIN:
+            return BUILTINS[_SAME_AS_BUILTIN[function]]
+        function = _calling(function)
     if not inspect.isfunction(function):
         raise ValueError(f"primitive {name!r} must be a plain Python function; wrap it in a def")
-    if name in BUILTINS:
-        raise ValueError(f"primitive {name!r} has the name of a built-in one; rename the function")
-    arity = function.__code__.co_argcount - len(function.__defaults__ or ())
+    arity = _checked_arity(name, function.__code__.co_argcount - len(function.__defaults__ or ()))
+    name = "custom" if name == "<lambda>" else OWN_PREFIX + name if name in BUILTINS else name
+    return Primitive(name, function, arity)
+
+
+def _checked_arity(name: str, arity: int) -> int:
     if not 1 <= arity <= MAX_ARITY:
         raise ValueError(f"primitive {name!r} must take 1 to {MAX_ARITY} numbers, but takes {arity}")
-    return Primitive("custom" if name == "<lambda>" else name, function, arity)
+    return arity
+
+
+@cache  # so that a library function is the same primitive each time
+def _calling(function: Any) -> Callable[..., float]:
+    """A plain function that calls a library's. Its source can be compiled and exported like a user's."""
+
+    def of_one(a: float) -> float:
+        return function(a)
+
+    def of_two(a: float, b: float) -> float:
+        return function(a, b)
+
+    def of_three(a: float, b: float, c: float) -> float:
+        return function(a, b, c)
+
+    arity = getattr(function, "nin", None) or _UNSTATED_ARITIES.get(function)
+    if arity is None:
+        arity = sum(each.default is each.empty for each in inspect.signature(function).parameters.values())
+    return (of_one, of_two, of_three)[_checked_arity(function.__name__, arity) - 1]  # type: ignore[return-value]
 
 
 def as_primitives(primitives: Iterable[PrimitiveLike]) -> tuple[Primitive, ...]:

@@ -14,6 +14,7 @@ ROW_PADDING = 64  # whole vectors, so that kernels have no scalar remainder to f
 DENSE = -1
 _CELLS_AT_ONCE = 2**20  # while a table is filled, so that it is never held twice
 _LINES_AT_ONCE = 4
+_FLOAT32_RANGE = 1e8  # the fourth power of a number within this, or its inverse, is still a float32
 
 
 class Table:
@@ -101,6 +102,17 @@ class Table:
         return Table(
             lines[:-2], lines[-2], lines[-1] if weights is None else weights, lines.dtype.type, coding
         )
+
+    def in_float32(self) -> "Table | None":
+        """This table in float32, or None if a line is too large, too small or too narrow for that."""
+        low, high = (extreme(self.lines[:, : self.n_rows], axis=1) for extreme in (np.min, np.max))
+        size, span = np.maximum(high, -low), high - low
+        span[-1] = size[-1]  # weights need not differ
+        narrow = (span > 0) & (span < np.maximum(size / _FLOAT32_RANGE**0.5, 1 / _FLOAT32_RANGE))
+        if narrow.any() or size.max() > _FLOAT32_RANGE:
+            return None
+        rows = self.lines[:, : self.n_rows]
+        return Table(rows[:-2], rows[-2], rows[-1], np.float32, (self.line_of, self.code_of, self.levels))
 
     def input_values(self, inputs: np.ndarray) -> np.ndarray:
         """The values of the inputs with these numbers, shaped (inputs, rows)."""

@@ -1,5 +1,6 @@
 """Built-in and users' primitives give one value, in the interpreter and on plain floats."""
 
+import functools
 import itertools
 import math
 import pickle
@@ -71,7 +72,7 @@ def test_a_primitive_that_cannot_compile_is_named():
         (["plus"], "unknown primitive 'plus'"),
         ("add", "must be a list"),
         ([], "at least one"),
-        ([np.sin], "plain Python function"),
+        ([functools.partial(math.pow, 2.0)], "plain Python function"),
         ([lambda: 1.0], "1 to 3 numbers"),
         ([lambda a: a, lambda a: -a], "two different primitives"),
     ],

@@ -1,0 +1,146 @@
+"""Each primitive as a compiled loop over a block of rows. Only those that are used are ever compiled.
+
+A loop takes the addresses of its result, its three operands and its instruction's floats, and a number of
+rows. It returns 1 if it gives up, so that another loop must do the block.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any
+
+import numba
+import numpy as np
+
+from ..jit import POINTERS, ROUTINE, compilations, doubles_at, embedded, exact, routine, variant
+from ..vector_math import POLYNOMIALS
+from .primitives import Primitive, limit, protect
+from .rewriting import WAVES, catches_division, for_numba, vector_functions_in, with_vector_math
+
+# Each compiled loop is a `variant` with its own values for these.
+real: Any = np.float64
+reals_at = doubles_at
+finish = embedded(limit)
+operation: Any = None
+ARITY = 1
+NAN_IS_DOUBT = False
+
+_unlimited = embedded(lambda value: value)
+_made: dict[Any, Any] = {}  # never emptied: running programs hold these addresses
+
+
+def apply(out: int, a: int, b: int, c: int, _numbers: int, rows: int) -> int:
+    """A primitive's `operation`."""
+    result, first, second, third = reals_at(out), reals_at(a), reals_at(b), reals_at(c)
+    doubts = np.int32(0)
+    for i in range(rows):
+        value = real(operation(*(first[i], second[i], third[i])[:ARITY]))
+        if NAN_IS_DOUBT:
+            doubts = np.int32(doubts | (value != value))
+        result[i] = finish(value)
+    return doubts  # type: ignore[return-value]
+
+
+def fill(out: int, _a: int, _b: int, _c: int, numbers: int, rows: int) -> int:
+    """The instruction's first float."""
+    result, number = reals_at(out), real(doubles_at(numbers)[0])
+    for i in range(rows):
+        result[i] = number
+    return 0
+
+
+def affine(out: int, a: int, _b: int, _c: int, numbers: int, rows: int) -> int:
+    """The first float plus a times the second, which adds, subtracts or multiplies a constant in one pass."""
+    result, first = reals_at(out), reals_at(a)
+    number, factor = real(doubles_at(numbers)[0]), real(doubles_at(numbers)[1])
+    for i in range(rows):
+        result[i] = finish(first[i] * factor + number)
+    return 0
+
+
+def indicate(out: int, a: int, _b: int, _c: int, numbers: int, rows: int) -> int:
+    """The second float where a is the category that the third names, and the first elsewhere."""
+    result, codes, floats = reals_at(out), reals_at(a), doubles_at(numbers)
+    outside, inside, code = real(floats[0]), real(floats[1]), real(floats[2])
+    for i in range(rows):
+        result[i] = inside if codes[i] == code else outside
+    return 0
+
+
+@cache
+def address_of_loop(loop: Callable[..., int], precision: type = np.float64) -> int:
+    """The address of `fill`, `affine` or `indicate`."""
+    return _compiled(loop, "", precision)
+
+
+@cache
+def address_of_primitive(primitive: Primitive, precision: type = np.float64, vector: bool = False) -> int:
+    """The address of a primitive's loop. By default it gives the very bits that a model predicts.
+
+    With `vector` it uses `vector_math`, and may give up. In float32, which is for built-in primitives,
+    results are not limited, and overflow to infinity.
+    """
+    replaced = vector_functions_in(primitive.function) if vector else set()
+    if vector and not replaced:
+        return address_of_primitive(primitive, precision)
+    names = {"ARITY": primitive.arity, "NAN_IS_DOUBT": bool(replaced & WAVES)}
+    function = variant(primitive.function, "", precision) if primitive.is_builtin else primitive.function
+    function = with_vector_math(function, precision) if vector else function
+    if primitive.is_builtin:
+        # The polynomials are named so that the cached loop notices a change in their file.
+        names |= {"operation": embedded(function), **POLYNOMIALS[precision]}
+        return _compiled(apply, primitive.name + "_vector" * vector, precision, **names)
+    started = compilations.clock()
+    try:
+        return _made.setdefault((primitive, vector), _user_loop(function, names, vector)).address
+    except (numba.NumbaError, numba.UnsupportedBytecodeError) as error:
+        if vector:  # it passes math.log a base, say
+            return address_of_primitive(primitive)
+        raise ValueError(
+            f"numba cannot compile primitive {primitive.name!r}: it must map floats to a float with "
+            "arithmetic, math, NumPy and other @numba.njit functions only, and catch no error but "
+            "ZeroDivisionError or Exception"
+        ) from error
+    finally:
+        compilations.add(started)
+
+
+def value_of(primitive: Primitive, operands: Sequence[float]) -> float:
+    """A user's primitive on one row."""
+    row = np.resize(np.array(operands, np.float64), 4)
+    at = row.ctypes.data
+    address_of_primitive(primitive)
+    _made[primitive, False].ctypes(at + 24, at, at + 8, at + 16, 0, 1)
+    return float(row[3])
+
+
+def _user_loop(function: Callable[..., float], names: dict[str, Any], vector: bool) -> Any:
+    """A row on which the function raises gives 0. A `vector` loop leaves that to the other one."""
+    errors = "python" if catches_division(function) else "numpy"
+    compiled = numba.njit(for_numba(function), error_model=errors, forceinline=True)
+    unguarded = exact(variant(apply, "own", operation=compiled, finish=embedded(protect), **names))
+
+    @numba.njit
+    def fails(out: int, a: int, b: int, c: int, rows: int) -> int:
+        try:
+            return unguarded(out, a, b, c, np.int64(0), rows)
+        except Exception:
+            return 1
+
+    def loop(out: int, a: int, b: int, c: int, _numbers: int, rows: int) -> int:
+        failed = fails(out, a, b, c, rows)
+        if vector or not failed:
+            return failed
+        for at in range(0, 8 * rows, 8):
+            if fails(out + at, a + at, b + at, c + at, np.int64(1)):
+                doubles_at(out + at)[0] = 0.0
+        return 0
+
+    return numba.cfunc(ROUTINE)(loop)
+
+
+def _compiled(loop: Callable[..., int], label: str, precision: Any, **names: Any) -> int:
+    names |= {"real": precision, "reals_at": POINTERS[precision]}
+    if precision is np.float32:
+        names["finish"] = _unlimited
+    key = (loop, f"{label}_{precision.__name__}")
+    return _made.setdefault(key, routine(variant(*key, **names))).address
