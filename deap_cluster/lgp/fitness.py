@@ -1,6 +1,6 @@
 """`toolbox.evaluate`: a built-in measure or a user's function of the raw outputs, and optionally size."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -12,7 +12,7 @@ from ..evolution.table_evaluation import TableEvaluation
 from ..model.losses import LogLoss
 from ..model.table import Table
 from . import labelling, measures
-from .interpreter import Interpreter
+from .interpreter import Interpreter, check_leaders, corrected
 from .labelling import Rule
 from .program import as_programs
 
@@ -55,17 +55,33 @@ class ProgramEvaluation(TableEvaluation):
     def by_program(self, genes: np.ndarray) -> np.ndarray:
         """Each program's fitness, shaped (individuals, programs, objectives)."""
         self.space.check(genes)
-        fitness, run = self.objective.fitness, self.interpreter
-        if not isinstance(fitness, str):
-            return np.stack(
-                [self.own_fitness(genes[:, k], run.outputs, y) for k, y in enumerate(self.wanted)], 1
-            )
-        if fitness == MSE:
-            errors = run.scores(as_programs(genes), measures.SCALED_ERROR) / -self.data.weights.sum()
-            return self.limited(errors[:, None] + 0.0)[:, None]
-        first_class = int(self.n_programs == 1)
-        scores = run.scores(as_programs(genes), FITNESSES[fitness], first_class, self.n_programs)
-        return scores.reshape(len(genes), self.n_programs, 1)
+        if isinstance(self.objective.fitness, str):
+            return self._measured(genes, np.arange(len(genes)))[..., None]
+        return np.stack([self._own_by_program(genes[:, k], y) for k, y in enumerate(self.wanted)], 1)
+
+    def _measured(self, genes: np.ndarray, rows: np.ndarray, screen: bool = False) -> np.ndarray:
+        """A built-in fitness of each program of the given individuals, shaped (rows, programs)."""
+        fitness, count = str(self.objective.fitness), self.n_programs
+        chosen = rows if count == 1 else (rows[:, None] * count + np.arange(count)).ravel()
+        measure = measures.SCALED_ERROR if fitness == MSE else FITNESSES[fitness]
+        scores = self.interpreter.scores(
+            as_programs(genes), measure, int(count == 1), count, chosen=chosen, screen=screen
+        ).reshape(len(rows), count)
+        return self.limited(scores / -self.data.weights.sum() + 0.0) if fitness == MSE else scores
+
+    def _own_by_program(self, programs: np.ndarray, y: np.ndarray) -> np.ndarray:
+        run, weight = self.interpreter, self.objective.weights[0]
+        values = self.own_fitness(programs, run.outputs, y)
+        if run.approximates and len(values):
+            leading = values[:, :1] * weight
+
+            def as_the_model(rows: np.ndarray) -> np.ndarray:
+                exact = self.own_fitness(programs[rows], partial(run.outputs, exact=True), y)
+                values[rows] = corrected(values[rows], exact)
+                return values[rows, 0] * weight
+
+            check_leaders(leading, as_the_model)
+        return values
 
     @cached_property
     def wanted(self) -> np.ndarray:
@@ -80,15 +96,43 @@ class ProgramEvaluation(TableEvaluation):
         """Each program's weighted fitness, shaped (individuals, programs)."""
         return self.by_program(genes)[..., 0] * self.objective.weights[0]
 
-    def on_stack(self, stack: Stack, rows: np.ndarray) -> None:
-        if self.n_programs == 1 or len(self.objective.weights) > 1 or stack.weights != self.objective.weights:
+    @property
+    def screens(self) -> bool:  # type: ignore[override]
+        """Whether `screen` has left any score in float32."""
+        return self.interpreter.has_screened
+
+    def screen(self, stack: Stack, rows: np.ndarray) -> None:
+        """As `on_stack`, but quicker: scores other than the best ones may be in float32."""
+        self.on_stack(stack, rows, screen=True)
+
+    def on_stack(self, stack: Stack, rows: np.ndarray, screen: bool = False) -> None:
+        weights, builtin = self.objective.weights, isinstance(self.objective.fitness, str)
+        if (
+            len(weights) > 1
+            or stack.weights != weights
+            or self.held_out_from
+            or not (builtin or self.n_programs > 1)
+        ):
             super().on_stack(stack, rows)
             return
+        self.space.check(stack.genes)
+        # Screening checks the highest measures, so it cannot serve a user who asks for the lowest.
+        screen = screen and (weights[0] > 0) != (self.objective.fitness == MSE)
+
+        def parts_of(rows: np.ndarray) -> np.ndarray:
+            return (
+                self._measured(stack.genes, rows, screen) * weights[0]
+                if builtin
+                else self.parts(stack.genes[rows])
+            )
+
+        if self.n_programs == 1:
+            stack.scores[rows] = parts_of(rows)
+            return
         if stack.parts is None:  # lost whenever the population has been a list
-            stack.parts = self.parts(stack.genes)
+            stack.parts = parts_of(np.arange(len(stack)))
         else:
-            with stack.gathered(rows) as (genes, order):
-                stack.parts[order] = self.parts(genes)
+            stack.parts[rows] = parts_of(rows)
         stack.scores[rows] = stack.parts[rows].mean(axis=1, keepdims=True)
 
     def labels(self, genes: np.ndarray, outputs: np.ndarray) -> np.ndarray:

@@ -32,9 +32,10 @@ class Interpreter:
         self.table = table
         self.budget = budget or Budget()
         self.executed = 0
+        self.has_screened = False
         self._exact = _Arithmetic(space, table, vector=False)
         self._quick = _Arithmetic(space, table, vector=True)
-        self._differs = not np.array_equal(self._exact.operations, self._quick.operations)
+        self.approximates = not np.array_equal(self._exact.operations, self._quick.operations)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Interpreter, (self.space, self.table, self.budget)  # addresses mean nothing elsewhere
@@ -65,19 +66,17 @@ class Interpreter:
             return self._run(arithmetic, programs, chosen[places], out, measure, first_class, n_classes)[:, 0]
 
         def as_the_model(places: np.ndarray) -> np.ndarray:
-            # A value that is near enough stays, so that it does not depend on the program's rivals.
-            exact, known = under(self._exact, places), values[places]
-            return np.where(np.abs(exact - known) <= TOLERANCE * np.abs(exact), known, exact)
+            return corrected(values[places], under(self._exact, places))
 
         enough = len(chosen) >= _LEAST_TO_SCREEN[0] and len(chosen) * self.table.n_rows >= _LEAST_TO_SCREEN[1]
         if screen and enough and measure != ERROR and self._screening is not None:
-            values = under(self._screening)
+            values, self.has_screened = under(self._screening), True
             least = int(_CHECKED_SHARE * len(values) / n_classes) + 1
-            _check_leaders(values.reshape(-1, n_classes), partial(under, self._quick), least)
+            check_leaders(values.reshape(-1, n_classes), partial(under, self._quick), least)
         else:
             values = under(self._quick)
-        if self._differs and len(values):
-            _check_leaders(values.reshape(-1, n_classes), as_the_model, 1)
+        if self.approximates and len(values):
+            check_leaders(values.reshape(-1, n_classes), as_the_model)
         return values
 
     def outputs(self, programs: np.ndarray, exact: bool = False) -> np.ndarray:
@@ -114,7 +113,7 @@ class Interpreter:
         def task(start: int, stop: int) -> None:
             counts.append(run_programs(programs, chosen[start:stop], out[start:stop], *settings))
 
-        slow = self._differs and arithmetic is self._exact
+        slow = self.approximates and arithmetic is self._exact
         self.budget.in_chunks(task, len(chosen), arithmetic.seconds_each * (8 if slow else 1))
         self.executed += sum(counts)
         return out
@@ -142,7 +141,12 @@ class _Arithmetic:
             self.seconds_each *= 8
 
 
-def _check_leaders(values: np.ndarray, better: Callable[[np.ndarray], np.ndarray], count: int) -> None:
+def corrected(known: np.ndarray, exact: np.ndarray) -> np.ndarray:
+    """`exact`, but `known` where it is near enough, so that a sound program's fitness ignores its rivals."""
+    return np.where(np.abs(exact - known) <= TOLERANCE * np.abs(exact), known, exact)
+
+
+def check_leaders(values: np.ndarray, better: Callable[[np.ndarray], np.ndarray], count: int = 1) -> None:
     """Replace NaNs and each column's highest values by `better(flat places)`, until its first best is one."""
     flat, columns = values.reshape(-1), np.arange(values.shape[1])
     checked = np.zeros(len(flat), np.bool_)

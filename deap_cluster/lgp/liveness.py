@@ -11,28 +11,30 @@ THE_CONSTANT = -1
 @exact
 def find_live(program: np.ndarray, arities: np.ndarray, n_registers: int, lines: np.ndarray) -> int:
     """Put the live instructions in `lines`, which is int64, last first, and return their number."""
-    needed, count, found = 1, 0, integers_at(start_of(lines))
-    registers, last, unknown = (1 << n_registers) - 1, np.uint64(len(arities) - 1), 0
+    needed, count, found, registers = 1, 0, integers_at(start_of(lines)), (1 << n_registers) - 1
     # Masks stand in for branches, which the processor would guess wrong at every other line.
     for line in range(len(program) - 1, -1, -1):
         instruction = doubles_at(start_of(program) + line * program.strides[0])
         primitive, register = np.uint64(int(instruction[PRIMITIVE])), int(instruction[DESTINATION]) & 63
-        arity, live = arities[min(primitive, last)], needed >> register & 1
-        read = _bit(instruction[OPERAND])
-        read |= _bit(instruction[OPERAND + (arity > 1)]) | _bit(instruction[OPERAND + arity - 1])
-        needed ^= (needed ^ (needed & ~(1 << register) | read & registers)) & -live
-        unknown |= live & (primitive > last)
+        if_live = needed << (63 - register) >> 63
+        if primitive >= np.uint64(len(arities)):
+            if if_live:
+                raise ValueError("a program uses a primitive that this toolbox does not have")
+            continue
+        arity = arities[primitive]
+        read = _bit(instruction[OPERAND]) | _bit(instruction[OPERAND + arity - 1])
+        if arity > 2:
+            read |= _bit(instruction[OPERAND + 1])
+        needed = needed & ~(1 << register) | read & registers & if_live
         found[count] = line
-        count += live
-    if unknown:
-        raise ValueError("a program uses a primitive that this toolbox does not have")
+        count -= if_live
     return count
 
 
 @exact
 def _bit(operand: float) -> int:
     """A register's bit. The constant and the inputs get bits beyond the registers'."""
-    return 1 << np.int64(min(np.uint64(int(operand)), np.uint64(63)))
+    return 1 << (int(operand if operand < 63.0 else 63.0) & 63)
 
 
 @kernel
