@@ -20,9 +20,10 @@ class Model(Predictor):
     # The exports import on first use: SymPy alone takes longer to import than most fits take to run.
 
     def to_sympy(self) -> Any:
-        """The scores as SymPy expressions of symbols named as the columns, for `lambdify` or `subs`.
+        """The formula as SymPy expressions of symbols named as the columns, for `lambdify` or `subs`.
 
-        Two classes give one expression, the log-odds of `classes[1]`. More give a `Tuple` of scores.
+        A regression gives its prediction, two classes the log-odds of `classes[1]`, and more a `Tuple` of
+        scores. `doit()` turns the result into SymPy's own functions, for algebra.
         """
         from .export.symbolic import to_sympy
 
@@ -35,22 +36,25 @@ class Model(Predictor):
         return to_latex(self)
 
     def to_python(self) -> str:
-        """Source that defines `predict(columns)` and `predict_proba(columns)` and needs no package."""
+        """Source that needs no package, and defines `predict`, `scores` and for classes `predict_proba`."""
         from .export.python import to_python
 
         return to_python(self)
 
-    def to_sql(self, table: str | Sequence[str] = "data", keep: Sequence[str] = ()) -> str:
-        """A query that gives the `keep` columns, the label and the probabilities of each row of `table`.
+    def to_sql(
+        self, table: str | Sequence[str] = "data", keep: Sequence[str] = (), *, dialect: str | None = None
+    ) -> str:
+        """A query for the `keep` columns, the prediction, any probabilities and the score of each row.
 
-        Give a table in a schema as `("schema", "table")`.
+        `table` is a name, "schema.name", or a tuple of such parts if one holds a dot. `dialect` is "sqlite",
+        "duckdb", "postgres", "mysql" or another of SQLGlot's. The default suits SQLite and DuckDB.
         """
         from .export.sql import to_sql
 
-        return to_sql(self, table, keep)
+        return to_sql(self, table, keep, dialect)
 
     def to_excel(self, path: str | os.PathLike[str], X: Any = None) -> None:
-        """Write a workbook of live formulas, filled with the rows of `X` or else with one example row."""
+        """Write a workbook of live formulas, filled with the rows of `X` or else with the typical row."""
         from .export.excel import to_excel
 
         to_excel(self, path, X)

@@ -1,4 +1,4 @@
-"""A model as a workbook. Each row holds inputs, then the label and probabilities, then the steps."""
+"""A model as a workbook of live formulas, with one case a row."""
 
 import io
 import math
@@ -7,100 +7,36 @@ from typing import Any
 
 import numpy as np
 import xlsxwriter
-from xlsxwriter.utility import xl_col_to_name
 
-from ..data.schema import Column, read_cells
+from ..data.schema import read_cells
 from ..files import atomic_path
 from ..model.names import Names
 from ..model.predictor import Predictor
-from ..model.terms import features_of
-from .graph import Node
-from .program import output_names, score_nodes
-from .writer import write
+from ..model.spelling import format_number
+from ..model.summary import format_model
+from .excel_formulas import ROW, Layout
 
 MAX_COLUMNS = 16_384
 MAX_ROWS = 1_048_575
 MAX_FORMULAS = 2_000_000
 MAX_TEXT = 32_767
-_ROW = "#"  # stands for the row number in a formula
 
-_TEMPLATES = {
-    **{name: f"{name.upper()}({{0}})" for name in ("abs", "exp", "sqrt", "tanh", "sin", "cos")},
-    "log": "LN({0})",
-    "arctan": "ATAN({0})",
-    "floor": "INT({0})",
-    "power": "POWER({0}, {1})",
-    "minimum": "MIN({0}, {1})",
-    "maximum": "MAX({0}, {1})",
-    "clip": "MIN(MAX({0}, {1}), {2})",
-    "where": "IF({0}, {1}, {2})",
-    "equal": "{0} = {1}",
-    "logical_and": "AND({0}, {1})",
-    "logical_or": "OR({0}, {1})",
-    "logical_not": "NOT({0})",
-    "filled": 'IF({0} = "", {1}, {0})',
-    "equals": "IF(EXACT({0}, {1}), 1, 0)",  # = would ignore case
-    "missing": 'IF({0} = "", 1, 0)',
-}
-_CELLS = {
-    "number": 'IF({0} = "", "", {0} + 0)',
-    "category": 'IF(ISLOGICAL({0}), IF({0}, "True", "False"), {0} & "")',
-}
-
-
-def _at(place: int) -> str:
-    return xl_col_to_name(place) + _ROW
-
-
-def _formulas(model: Predictor) -> tuple[list[str], list[str], list[Any]]:
-    """Every column's heading, the formulas right of the inputs, and the labels and categories they cite."""
-    inputs = [model.columns[place].name for place in model.used_columns]
-    input_at = {name: _at(place) for place, name in enumerate(inputs)}
-    names = Names(inputs)
-    headings = [*inputs, *output_names(model, names)]
-    # Users' text stays in cells of its own, where it needs no quoting.
-    texts = model.plain_classes
-    count = len(texts)
-    scores_at = len(headings)
-    headings += [names.fresh(f"score_{label}") for label in texts]
-
-    def leaf(node: Node) -> str:
-        if isinstance(node.value, Column):
-            return _CELLS[node.value.kind].format(input_at[node.value.name])
-        if node.is_constant:
-            return repr(node.value).removesuffix(".0").upper()
-        texts.append(node.value)
-        return f"Names!$A${len(texts)}"
-
-    def new_column(stem: str) -> str:
-        headings.append(names.numbered(stem))
-        return _at(len(headings) - 1)
-
-    assignments, scores = write(score_nodes(model), _TEMPLATES, leaf, new_column, width=1000)
-    span = f"{_at(scores_at)}:{_at(scores_at + count - 1)}"
-    # Only MATCH compares exactly: = and > take numbers that agree to 15 digits as equal.
-    label = f"INDEX(Names!$A$1:$A${count}, MATCH(MAX({span}), {span}, 0))"
-    total = f"SUMPRODUCT(EXP({span} - MAX({span})))"
-    probabilities = [f"EXP({_at(scores_at + k)} - MAX({span})) / {total}" for k in range(count)]
-    scores = ["0", *scores] if count == 2 else scores
-    return headings, [label, *probabilities, *scores, *(each.text for each in assignments)], texts
+_GUIDE = """
+The sheet Model has one case a row. Type or paste into the yellow columns, and fill the formulas down.
+Blue columns are the results, and grey ones the steps, which use every digit of the numbers above.
+In green, the baseline is the score of a typical training row. A term's contribution is what it adds.\
+"""
 
 
 def _input_rows(model: Predictor, X: Any) -> list[list[Any]]:
-    if X is None:
-        example = {
-            f.column: f.fill if f.kind == "number" else sum(f.categories) for f in features_of(model.terms)
-        }
-        cells = np.array([[example[place] for place in model.used_columns]], float)
-    else:
-        cells = read_cells(X, model.columns, model.used_columns)
+    cells = model.typical_cells[None] if X is None else read_cells(X, model.columns, model.used_columns)
     rows = cells.astype(object)
     for position, place in enumerate(model.used_columns):
-        if (column := model.columns[place]).kind == "category":
-            texts = [*column.categories, Names(column.categories).fresh("(unseen)")]
-            rows[:, position] = [
-                code if math.isnan(code) else texts[int(code)] for code in cells[:, position]
-            ]
+        if (column := model.columns[place]).kind != "number":
+            other = Names(column.codes).fresh("(a date)" if column.kind == "date" else "(unseen)")
+            texts, codes = np.array([*column.categories, other], object), cells[:, position]
+            present = ~np.isnan(codes)
+            rows[present, position] = texts[codes[present].astype(int)] if column.categories else other
     return rows.tolist()
 
 
@@ -118,38 +54,74 @@ def _put(sheet: Any, row: int, column: int, value: Any, *style: Any) -> None:
 
 
 def to_excel(model: Predictor, path: str | os.PathLike[str], X: Any) -> None:
-    headings, formulas, texts = _formulas(model)
-    rows = _input_rows(model, X)
+    """Write the sheets `Model`, `Formula` and `Names`, with the rows of `X` or else the typical row."""
+    layout, rows = Layout(model), _input_rows(model, X)
     for what, count, limit in (
-        ("columns", len(headings), MAX_COLUMNS),
+        ("columns", len(layout.headings), MAX_COLUMNS),
         ("rows", len(rows), MAX_ROWS),
-        ("formulas", len(rows) * len(formulas), MAX_FORMULAS),
+        ("formulas", len(rows) * len(layout.formulas), MAX_FORMULAS),
     ):
         if count > limit:
             raise ValueError(f"the workbook would need {count:,} {what}, but the limit is {limit:,}")
 
-    inputs = len(model.used_columns)
-    first_step = inputs + 1 + len(model.classes)
     contents = io.BytesIO()
     with xlsxwriter.Workbook(contents, {"in_memory": True}) as workbook:
-        sheet, names = workbook.add_worksheet("Model"), workbook.add_worksheet("Names")
-        colours = ("#FFF2CC", "#DDEBF7", "#EDEDED")  # inputs, results, steps
-        styles = [workbook.add_format({"bold": True, "bg_color": colour}) for colour in colours]
-        as_text = workbook.add_format({"num_format": "@"})  # or a typed 01 would become 1
-        for place, heading in enumerate(headings):
-            _put(sheet, 0, place, heading, styles[(place >= inputs) + (place >= first_step)])
-            is_category = place < inputs and model.columns[model.used_columns[place]].kind == "category"
-            sheet.set_column(
-                place, place, min(max(len(heading) + 2, 10), 40), as_text if is_category else None
-            )
-        sheet.freeze_panes(1, 0)
+        cases, formula, names = map(workbook.add_worksheet, ("Model", "Formula", "Names"))
+        _write_headings(workbook, cases, layout)
+        _offer_inputs(cases, layout)
         for row, cells in enumerate(rows, start=1):
             for place, cell in enumerate(cells):
-                _put(sheet, row, place, cell)
-            for place, formula in enumerate(formulas, start=inputs):
+                _put(cases, row, place, cell)
+            for place, text in enumerate(layout.formulas, start=layout.results):
                 # With no stored result, every spreadsheet program calculates on opening.
-                sheet.write_formula(row, place, "=" + formula.replace(_ROW, str(row + 1)), None, "")
-        for row, text in enumerate(texts):
-            _put(names, row, 0, text)
+                cases.write_formula(row, place, "=" + text.replace(ROW, str(row + 1)), None, "")
+        _write_formula(workbook, formula, model)
+        for row, values in enumerate(layout.listed):
+            for place, value in enumerate(values):
+                _put(names, row, place, value)
     with atomic_path(path) as temporary:
         temporary.write_bytes(contents.getvalue())
+
+
+def _write_headings(workbook: Any, sheet: Any, layout: Layout) -> None:
+    styles = [
+        workbook.add_format({"bold": True, "bg_color": colour, "text_wrap": True, "valign": "top"})
+        for colour in ("#FFF2CC", "#DDEBF7", "#E2EFDA", "#EDEDED")
+    ]
+    as_text = workbook.add_format({"num_format": "@"})  # or a typed 01 would become 1
+    kinds = {place: layout.model.columns[i].kind for place, i in enumerate(layout.model.used_columns)}
+    for place, heading in enumerate(layout.headings):
+        part = sum(place >= start for start in (layout.results, layout.contributions, layout.steps))
+        _put(sheet, 0, place, heading, styles[part])
+        width = min(max(len(heading) + 3, 12), 28)
+        sheet.set_column(place, place, width, as_text if kinds.get(place) == "category" else None)
+    sheet.set_row(0, 48)
+    sheet.freeze_panes(1, 0)
+
+
+def _offer_inputs(sheet: Any, layout: Layout) -> None:
+    """A drop-down list for each category column, and a hint for each number column."""
+    model = layout.model
+    for position, place in enumerate(model.used_columns):
+        column, profile = model.columns[place], model.profiles.get(place)
+        if column.categories:
+            rule = {
+                "validate": "list",
+                "source": f"={layout.range_of(column.categories)}",
+                "error_type": "warning",
+                "error_message": "This is not in the list. An unknown category counts as none of them.",
+            }
+        elif column.kind == "number" and profile:
+            span = f"{format_number(profile.low)} to {format_number(profile.high)}"
+            rule = {"validate": "any", "input_message": f"In training: {span}{' seconds' * column.duration}"}
+        else:
+            continue
+        sheet.data_validation(1, position, MAX_ROWS, position, rule)
+
+
+def _write_formula(workbook: Any, sheet: Any, model: Predictor) -> None:
+    note = "\nThe baseline and the contributions are those of the predicted class." * (len(model.biases) > 1)
+    sheet.set_column(0, 0, 120, workbook.add_format({"font_name": "Courier New"}))
+    sheet.hide_gridlines(2)
+    for row, line in enumerate(f"{format_model(model)}\n{_GUIDE}{note}".split("\n")):
+        _put(sheet, row, 0, line[:MAX_TEXT])

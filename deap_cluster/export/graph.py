@@ -11,23 +11,30 @@ from typing import Any
 
 import numpy as np
 
+MIRRORED = {
+    "greater": "less",
+    "greater_equal": "less_equal",
+    "less": "greater",
+    "less_equal": "greater_equal",
+}
+CONDITIONS = (*MIRRORED, "equal", "logical_and", "logical_or", "logical_not", "member", "not_member")
+_HAVE_OPPOSITES = {"logical_not", "member", "not_member"}
 OPERATIONS: dict[str, Callable[..., Any]] = {
     name: getattr(np, name)
     for name in (
         *("add", "subtract", "multiply", "divide", "negative", "abs", "minimum", "maximum", "clip", "floor"),
         *("power", "exp", "log", "sqrt", "tanh", "sin", "cos", "arctan", "where"),
-        *("greater", "greater_equal", "equal", "logical_and", "logical_or", "logical_not"),
+        *(*MIRRORED, "equal", "logical_and", "logical_or", "logical_not"),
     )
-}
-READERS = ("filled", "equals", "missing")  # the operations that turn a "cell" into a number
+} | {"flag": lambda condition: np.where(condition, 1.0, 0.0), "variable": lambda value: value}
 
 
 @dataclass(eq=False, repr=False)
 class Node:
-    """An operation on `operands`, or a leaf: a "constant", a "text" or the "cell" of a column.
+    """An operation on `operands`, or a leaf: a "constant", the "cell" of a column, or some other "literal".
 
-    Only a node with a `stem` may be computed ahead under a name. Another may be safe only inside the
-    branch that holds it, as a quotient is.
+    A "variable" is its operand under the name in `value`. Any other node may be computed ahead only if it has
+    a `stem` for a name. Without one it may be safe only inside the branch that holds it, as a quotient is.
     """
 
     operation: str
@@ -42,14 +49,20 @@ class Node:
         return self.operation == "constant"
 
     def named(self, stem: str) -> "Node":
-        if self.operands and self.stem is None:
-            self.stem = stem
+        """Allow this node a name. A flag passes that on to its condition, which others may use directly."""
+        node = self.operands[0] if self.operation == "flag" else self
+        if node.operands and node.stem is None:
+            node.stem = stem
         return self
 
 
 def constant(value: float) -> Node:
     value = float(value)
     return Node("constant", (), value, value, value)
+
+
+def variable(name: str, node: Node) -> Node:
+    return Node("variable", (node,), node.low, node.high, name)
 
 
 def apply(operation: str, *arguments: Node | float) -> Node:
@@ -67,11 +80,19 @@ def apply(operation: str, *arguments: Node | float) -> Node:
 
 
 def _simpler(operation: str, a: Node, *others: Node) -> Node | None:
+    if operation == "logical_not":
+        return _opposite(a)
     if not others:
-        return a if operation == "abs" and a.low > 0 else None
+        return a if operation == "abs" and a.low >= 0 else None
     b, last = others[0], others[-1]
     if operation == "where" and a.is_constant:
         return b if a.value else last
+    if operation == "where" and b.is_constant and last.is_constant and {b.value, last.value} == {0, 1}:
+        return apply("flag", a if b.value else apply("logical_not", a))
+    if operation == "greater" and a.operation == "flag" and b.is_constant and b.value == 0:
+        return a.operands[0]
+    if operation in MIRRORED and a.is_constant and not b.is_constant:
+        return apply(MIRRORED[operation], b, a)
     if operation in ("logical_and", "logical_or") and (a.is_constant or b.is_constant):
         known, other = (a, b) if a.is_constant else (b, a)
         return other if bool(known.value) == (operation == "logical_and") else known
@@ -88,6 +109,18 @@ def _simpler(operation: str, a: Node, *others: Node) -> Node | None:
     return None
 
 
+def _opposite(condition: Node) -> Node | None:
+    if condition.operation == "logical_not":
+        return condition.operands[0]
+    if condition.operation in ("member", "not_member"):
+        operation = "member" if condition.operation == "not_member" else "not_member"
+        return Node(operation, condition.operands, 0.0, 1.0, stem=condition.stem)
+    parts = {each.operation for each in condition.operands}
+    if condition.operation == "logical_and" and parts - {"member"} and parts <= _HAVE_OPPOSITES:
+        return apply("logical_or", *(apply("logical_not", each) for each in condition.operands))
+    return None
+
+
 def _range(operation: str, operands: tuple[Node, ...]) -> tuple[float, float]:
     a, b = operands[0], operands[-1]
     if not all(each.is_constant for each in operands):
@@ -95,6 +128,9 @@ def _range(operation: str, operands: tuple[Node, ...]) -> tuple[float, float]:
             return min(operands[1].low, b.low), max(operands[1].high, b.high)
         if operation == "abs":
             return max(a.low, -a.high, 0.0), max(-a.low, a.high)
+        if operation == "multiply" and a is b:
+            low, high = _range("abs", (a,))
+            return low * low, high * high
         if operation in ("sin", "cos"):
             return -1.0, 1.0
         if operation == "equal":

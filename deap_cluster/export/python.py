@@ -1,70 +1,94 @@
 """A model as a Python module that needs only the standard library."""
 
+import keyword
+
+from ..data.column import DECIMAL
 from ..model.names import Names
 from ..model.predictor import Predictor
 from .graph import Node
-from .program import score_nodes
-from .writer import write
+from .inputs import NO_NUMBER
+from .program import CLASS_WEIGHTED, linked, score_nodes, term_nodes
+from .writer import Language, identifier, write
 
 _TEMPLATES = {
-    **{name: f"math.{name}({{0}})" for name in ("exp", "log", "sqrt", "tanh", "sin", "cos")},
+    **{name: f"{name}({{0}})" for name in ("abs", "exp", "log", "sqrt", "tanh", "sin", "cos")},
     "arctan": "math.atan({0})",
     "floor": "float(math.floor({0}))",
     "power": "math.pow({0}, {1})",
-    "negative": "(-({0}))",
-    "abs": "abs({0})",
     "minimum": "min({0}, {1})",
     "maximum": "max({0}, {1})",
     "clip": "_clip({0}, {1}, {2})",
     "where": "({1} if {0} else {2})",
+    "flag": "({0})",
     "equal": "{0} == {1}",
-    "logical_and": "({0} and {1})",
-    "logical_or": "({0} or {1})",
-    "logical_not": "(not {0})",
-    "filled": "_filled({0}, {1})",
-    "equals": "float({0} == {1})",
-    "missing": "float({0} is None)",
+    "logical_and": "{0} and {1}",
+    "logical_or": "{0} or {1}",
+    "logical_not": "not ({0})",
+    **dict.fromkeys(("number", "yes_or_no"), "_number({0})"),
+    "seconds": "_seconds({0})",
+    "held": "_held({0}, {1}, {2}, {3})",
+    "is_missing": "{0} is None",
+    "text": "_text({0}, {1})",
+    "untrimmed": "{0}",
+    "trim": "{0}.strip(' ')",
+    "lower": "{0}.lower()",
+    "replace": "{0}.replace({1}, {2})",
+    "decimal": "_decimal({0}, {1})",
+    "member": "{0} in {1}",
+    "not_member": "{0} not in {1}",
+    "lookup": "{1}.get({0}, {2})",
 }
+_FUNCTIONS = ("float", "min", "max", "abs", "exp", "log", "sqrt", "tanh", "sin", "cos")
+_RESERVED = (*keyword.kwlist, *_FUNCTIONS, "row", "math")
 
-_MODULE = '''\
-"""A classifier exported by deap-cluster.
+_FORMULA = '''\
+"""A model exported by deap-cluster.{warning}
 
 `columns` maps each name in COLUMNS to that column's raw values, as a dict of lists or a data frame does.
 """
 
 import math
+import re
+from math import cos, exp, log, sin, sqrt, tanh
 
 CLASSES = {classes!r}
 COLUMNS = {columns!r}
 
 
+def _formula(row):
+    """One row's scores, and what they predict."""
+{body}
+
+
+def scores(columns):
+    """Each row's list of scores."""
+    return [list(map(float, _formula(row)[0])) for row in _rows(columns)]
+'''
+
+_FOR_CLASSES = '''
 def predict(columns):
     """The label of each row."""
-    return [CLASSES[scores.index(max(scores))] for scores in map(_scores, _rows(columns))]
+    return [CLASSES[row[0] > 0 if len(row) == 1 else row.index(max(row))] for row in scores(columns)]
 
 
 def predict_proba(columns):
     """Each row's probabilities, in the order of CLASSES."""
-    return [_softmax(_scores(row)) for row in _rows(columns)]
+    return [_formula(row)[1] for row in _rows(columns)]
+'''
 
+_FOR_NUMBERS = '''
+def predict(columns):
+    """The predicted number of each row."""
+    return [float(_formula(row)[1][0]) for row in _rows(columns)]
+'''
 
-def _scores(row):
-{body}
-
-
-def _softmax(scores):
-    top = max(scores)
-    odds = [math.exp(score - top) for score in scores]
-    total = sum(odds)
-    return [each / total for each in odds]
-
-
+_READING = f'''
 def _clip(value, low, high):
     return min(max(value, low), high)
 
 
-def _filled(value, fill):
-    return fill if value is None else value
+def _held(value, fill, low, high):
+    return fill if value is None else _clip(value, low, high)
 
 
 def _rows(columns):
@@ -80,45 +104,84 @@ def _rows(columns):
 
 
 def _cells(values):
+    if str(getattr(values, "dtype", "")).startswith("timedelta64"):
+        values = values.astype("timedelta64[us]")  # NumPy lists nanoseconds as plain integers
     values = values.tolist() if hasattr(values, "tolist") else values
-    return [values] if isinstance(values, str) or not hasattr(values, "__iter__") else list(values)
+    if isinstance(values, str) or not hasattr(values, "__iter__"):
+        return [values]
+    return [_cells(cell)[0] if hasattr(cell, "tolist") else cell for cell in values]
 
 
-def _is_missing(cell):
-    return cell is None or type(cell).__name__ == "NAType" or cell != cell or cell == ""
+def _is_null(cell):
+    return cell is None or type(cell).__name__ == "NAType" or cell != cell
+
+
+def _text(row, name, stand_in):
+    cell = row[name]
+    if _is_null(cell):
+        return stand_in
+    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+
+
+def _decimal(text, default):
+    return float(text) if re.fullmatch(r"{DECIMAL.pattern}", text) else default
 
 
 def _number(row, name):
     cell = row[name]
-    if _is_missing(cell):
+    if isinstance(cell, str):
+        word = cell.strip().lower()
+        if word in {NO_NUMBER!r}:
+            return None
+        value = {{"true": 1.0, "false": 0.0}}.get(word, _decimal(word, math.inf))
+    elif _is_null(cell):
         return None
-    try:
-        value = math.inf if isinstance(cell, str) and "_" in cell else float(cell)
-    except (OverflowError, TypeError, ValueError):
-        value = math.inf
+    else:
+        try:
+            value = float(cell)
+        except (OverflowError, TypeError):
+            value = math.inf
     if math.isinf(value):
         raise ValueError(f"column {{name!r}} must hold finite numbers, but holds {{cell!r}}")
-    return None if math.isnan(value) else value
+    return value
 
 
-def _category(row, name):
-    cell = row[name].item() if hasattr(row[name], "item") else row[name]
-    if _is_missing(cell):
-        return None
-    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+def _seconds(row, name):
+    cell = row[name]
+    is_duration = hasattr(cell, "total_seconds") and not _is_null(cell)
+    return cell.total_seconds() if is_duration else _number(row, name)
 '''
 
 
 def _leaf(node: Node) -> str:
-    return f"_{node.value.kind}(row, {node.value.name!r})" if node.operation == "cell" else repr(node.value)
+    if node.operation == "cell":
+        return f"row, {node.value.name!r}"
+    if isinstance(node.value, tuple):
+        return "{" + ", ".join(map(repr, node.value)) + "}"
+    return repr(node.value)
 
 
 def to_python(model: Predictor) -> str:
-    assignments, scores = write(score_nodes(model), _TEMPLATES, _leaf, Names().numbered, width=70)
-    lines = [f"{name} = {text}" for name, text, _ in assignments]
-    lines.append(f"return [{', '.join(['0.0', *scores] if len(scores) == 1 else scores)}]")
-    return _MODULE.format(
-        classes=model.plain_classes,
+    """Source that defines `predict`, `scores` and, for classes, `predict_proba`."""
+    names = Names(_RESERVED)
+
+    def name(stem: str, numbered: bool) -> str:
+        return names.numbered(stem) if numbered else names.fresh(identifier(stem))
+
+    scores = score_nodes(model, term_nodes(model))
+    results = linked(model, scores).values
+    assignments, printed = write([*scores, *results], Language(_TEMPLATES, _leaf, name, 100, "\n        "))
+    # The cells come first, so that the formula stands in one piece.
+    lines = [
+        f"{variable} = (\n        {part.text}\n    )" if "\n" in part.text else f"{variable} = {part.text}"
+        for variable, part in sorted(assignments.items(), key=lambda item: bool(item[1].reads))
+    ]
+    lists = (", ".join(printed[node].text for node in nodes) for nodes in (scores, results))
+    lines.append("return [{}], [{}]".format(*lists))
+    formula = _FORMULA.format(
+        warning=f"\n\n{CLASS_WEIGHTED}" if model.info.get("class_weighted") else "",
+        classes=None if model.classes is None else model.plain_classes,
         columns=[model.columns[place].name for place in model.used_columns],
         body="\n".join(f"    {line}" for line in lines),
     )
+    return "\n".join([formula, _FOR_NUMBERS if model.classes is None else _FOR_CLASSES, _READING])

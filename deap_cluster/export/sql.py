@@ -1,155 +1,162 @@
-"""A model as one SELECT over named steps, in the SQL that SQLite and DuckDB share."""
+"""A model as one SELECT over named stages: the cells, the inputs, any steps, and the scores."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from ..data.schema import Column
+from sqlglot import Dialect, exp
+
 from ..model.names import Names
 from ..model.predictor import Predictor
-from .graph import Node, apply, constant
-from .program import output_names, score_nodes
-from .writer import Assignment, write
+from .graph import Node, in_order
+from .inputs import NUMBER_READERS
+from .program import CLASS_WEIGHTED, linked, result_names, score_nodes, term_nodes
+from .sql_arithmetic import in_doubles, mark_underflows
+from .sql_dialects import Engine, engine_of
+from .writer import Language, Phrase, identifier, write
 
-_TEMPLATES = {
-    **{name: f"{name}({{0}})" for name in ("abs", "exp", "sqrt", "tanh", "sin", "cos", "floor")},
-    "log": "ln({0})",
-    "arctan": "atan({0})",
-    "power": "power({0}, {1})",
-    # The two engines have no name in common for the least of two values.
-    "minimum": "CASE WHEN {1} < {0} THEN {1} ELSE {0} END",
-    "maximum": "CASE WHEN {1} > {0} THEN {1} ELSE {0} END",
-    "clip": "CASE WHEN {0} < {1} THEN {1} WHEN {0} > {2} THEN {2} ELSE {0} END",
-    "where": "CASE WHEN {0} THEN {1} ELSE {2} END",
-    "equal": "{0} = {1}",
-    "logical_and": "({0} AND {1})",
-    "logical_or": "({0} OR {1})",
-    "logical_not": "(NOT {0})",
-    "filled": "coalesce({0}, {1})",
-    "equals": "CASE WHEN {0} = {1} THEN 1e0 ELSE 0e0 END",
-    "missing": "CASE WHEN {0} IS NULL THEN 1e0 ELSE 0e0 END",
-}
-_NO_NUMBER = "{0} IS NULL OR lower(CAST({0} AS TEXT)) IN ('', 'nan', '-nan')"
-_CELLS = {
-    "number": f"CASE WHEN {_NO_NUMBER} THEN NULL ELSE CAST({{0}} AS DOUBLE) END",
-    "category": (
-        "CASE WHEN lower(substr(typeof({0}), 1, 7)) IN ('real', 'float', 'double', 'decimal') THEN"
-        f"\n      CASE WHEN {_NO_NUMBER} THEN NULL"
-        "\n      WHEN abs(CAST({0} AS DOUBLE)) < 9e18 AND CAST({0} AS DOUBLE) = floor(CAST({0} AS DOUBLE))"
-        "\n      THEN CAST(CAST({0} AS BIGINT) AS TEXT) ELSE CAST({0} AS TEXT) END"
-        "\n    WHEN typeof({0}) = 'BOOLEAN' THEN replace(replace(CAST({0} AS TEXT), 't', 'T'), 'f', 'F')"
-        "\n    ELSE nullif(CAST({0} AS TEXT) || '', '') END"
-    ),
-}
-# SQLite casts a word to 0 without complaint, but the word then differs from its cast.
-_UNREADABLE = (
-    f"WHEN CASE WHEN {_NO_NUMBER} THEN 0 WHEN {{0}} <> CAST({{0}} AS DOUBLE) "
-    "OR abs(CAST({0} AS DOUBLE)) / 2 > 9e307 THEN 1 END = 1 THEN 0"
-)
+_TABLE = "t"  # qualifies each column, because SQLite reads an unknown quoted name as text
+_OTHER_NAMES = {"postgresql": "postgres", "mariadb": "mysql"}
+_EXACT_DECIMAL = 9  # characters; DuckDB can miss the last bit when it turns a longer decimal into a double
 
 
-def _identifier(name: str) -> str:
-    if "\0" in name:
-        raise ValueError(f"SQL cannot hold the name {name!r}; rename it")
-    return '"' + name.replace('"', '""') + '"'
+class _Spelling:
+    """Names and values in one dialect. All of a user's text goes through SQLGlot here."""
+
+    def __init__(self, dialect: str | None, taken: Iterable[str]) -> None:
+        self.generator = Dialect.get_or_raise(dialect).generator()
+        self.names = Names([_TABLE, *taken])
+
+    def _quoted(self, text: str, expression: exp.Expression) -> str:
+        if "\0" in text:
+            raise ValueError(f"SQL cannot hold the text {text!r}; rename it")
+        return self.generator.generate(expression)
+
+    def column(self, name: str) -> str:
+        return self._quoted(name, exp.to_identifier(name, quoted=True))
+
+    def table(self, parts: Sequence[str]) -> str:
+        alias = self.generator.generate(exp.table_("x", alias=_TABLE)).removeprefix("x")
+        return ".".join(map(self.column, parts)) + alias
+
+    def variable(self, stem: str, numbered: bool = False) -> str:
+        return self.names.numbered(stem) if numbered else self.column(self.names.fresh(identifier(stem)))
+
+    def label(self, value: Any) -> str:
+        if isinstance(value, str):
+            return self._quoted(value, exp.Literal.string(value))
+        if isinstance(value, float):  # without an exponent it would be a decimal
+            return repr(value) if "e" in repr(value) else f"{value!r}e0"
+        return self.generator.generate(exp.convert(value))
+
+    def value(self, value: Any) -> str:
+        if isinstance(value, tuple):
+            return f"({', '.join(map(self.value, value))})"
+        if isinstance(value, dict):
+            return " ".join(f"WHEN {self.value(key)} THEN {self.value(each)}" for key, each in value.items())
+        is_short = isinstance(value, float) and len(repr(value)) <= _EXACT_DECIMAL
+        return repr(value) if is_short else self.label(value)
+
+    def leaf(self, node: Node) -> str:
+        return self.cell(node.value.name) if node.operation == "cell" else self.value(node.value)
+
+    def cell(self, name: str) -> str:
+        return f"{_TABLE}.{self.column(name)}"
 
 
-def _source(name: str) -> str:
-    # Qualified, because SQLite reads an unknown quoted name as text.
-    return f"source.{_identifier(name)}"
-
-
-def _literal(value: Any) -> str:
-    if isinstance(value, str):
-        if "\0" in value:
-            raise ValueError(f"SQL cannot hold the text {value!r}; rename it")
-        return "'" + value.replace("'", "''") + "'"
-    # Without an exponent DuckDB reads a decimal, and both engines read 2 as an integer.
-    return (
-        repr(value).removesuffix(".0") + "e0"
-        if isinstance(value, float) and "e" not in repr(value)
-        else str(value)
-    )
-
-
-def _leaf(node: Node) -> str:
-    if isinstance(node.value, Column):
-        return _CELLS[node.value.kind].format(_source(node.value.name))
-    return _literal(node.value)
-
-
-def _highest(scores: Sequence[Node]) -> Node:
-    if len(scores) == 1:
-        return scores[0]
-    half = len(scores) // 2
-    return apply("maximum", _highest(scores[:half]), _highest(scores[half:])).named("top")
-
-
-def to_sql(model: Predictor, table: str | Sequence[str], keep: Sequence[str]) -> str:
-    parts = [table] if isinstance(table, str) else list(table)
+def to_sql(
+    model: Predictor, table: str | Sequence[str], keep: Sequence[str], dialect: str | None = None
+) -> str:
+    """A query for the `keep` columns, the prediction, any probabilities and the scores of each row."""
+    parts = table.split(".") if isinstance(table, str) else list(table)
+    if not parts or not all(parts):
+        raise ValueError(f"the table must be a name or schema.name, got {table!r}")
     keep = list(dict.fromkeys([keep] if isinstance(keep, str) else keep))
-    used = [model.columns[place] for place in model.used_columns]
+    _refuse_twins([*(model.columns[place].name for place in model.used_columns), *keep])
+    dialect = dialect and _OTHER_NAMES.get(dialect.lower(), dialect.lower())
+    spelling = _Spelling(dialect, parts)
+    engine = engine_of(dialect)
+
+    scores = score_nodes(model, term_nodes(model))
+    predicted, top = linked(model, scores)
+    roots = in_doubles([*predicted, *scores, *filter(None, [top])])
+    if engine.stops_at_underflow:
+        mark_underflows(roots)
+    language = Language(engine.templates, spelling.leaf, spelling.variable, 1000, "\n      ")
+    steps, printed = write(roots, language)
+    results = [printed[root] for root in roots[: len(predicted) + len(scores)]]
+    if model.classes is not None:
+        results.insert(0, _label(model, [printed[score] for score in scores], top and printed[top], spelling))
+
+    numbers = [
+        printed[node].text
+        for node in in_order(roots)
+        if node.operation == "variable" and node.operands[0].operation in NUMBER_READERS
+    ]
+    if numbers:
+        readable, sizes = spelling.variable("readable"), ", ".join(f"ABS({each})" for each in numbers)
+        steps[readable] = Phrase(
+            f"CASE WHEN {engine.infinity} IN ({sizes}) THEN 0 ELSE 1 END", frozenset(numbers)
+        )
+        results = [
+            Phrase(f"CASE WHEN {readable} = 1 THEN {r.text} END", r.reads | {readable}) for r in results
+        ]
+
+    keys = {spelling.variable("kept", numbered=True): Phrase(spelling.cell(name)) for name in keep}
+    results = [*(Phrase(key, frozenset([key])) for key in keys), *results]
+    headings = map(spelling.column, [*keep, *result_names(model, Names(keep))])
+    selected = ",\n  ".join(f"{part.text} AS {name}" for part, name in zip(results, headings, strict=True))
+    stages, last = _stages(keys | steps, results, spelling.table(parts), spelling.names, engine)
+    warning = f"/* {CLASS_WEIGHTED} */\n" if model.info.get("class_weighted") else ""
+    return f"{warning}WITH {stages}\nSELECT\n  {selected}\nFROM {last}"
+
+
+def _refuse_twins(columns: Sequence[str]) -> None:
     folded: dict[bytes, str] = {}
-    for name in [*(column.name for column in used), *keep]:
+    for name in columns:
         if (twin := folded.setdefault(name.encode().lower(), name)) != name:
             raise ValueError(f"SQL cannot tell the columns {twin!r} and {name!r} apart; rename one of them")
 
-    names = Names([*parts, *keep])
-    headings = [_identifier(name) for name in output_names(model, names)]
-    scores = score_nodes(model)
-    scores = [constant(0.0), *scores] if len(scores) == 1 else scores
-    top = _highest(scores)
-    odds = [apply("exp", apply("maximum", apply("subtract", s, top), -700.0)).named("odds") for s in scores]
-    assignments, roots = write([top, *scores, *odds], _TEMPLATES, _leaf, names.numbered, width=1000)
-    score_names, odds_names = roots[1 : len(scores) + 1], roots[len(scores) + 1 :]
 
-    readable = names.fresh("readable")
-    kept = {names.numbered("kept"): name for name in keep}
-    checks = "".join(f"\n      {_UNREADABLE.format(_source(c.name))}" for c in used if c.kind == "number")
-    first = {readable: f"CASE{checks}\n      ELSE 1 END" if checks else "1"}
-    first |= {alias: _source(name) for alias, name in kept.items()}
-    assignments = [Assignment(name, text, frozenset()) for name, text in first.items()] + assignments
-    stages, last = _stages(assignments, [*first, *roots], ".".join(map(_identifier, parts)), names)
-
-    labels = model.plain_classes
-    if len({isinstance(label, str) for label in labels}) > 1:  # a result column has one type
-        labels = list(map(str, labels))
+def _label(model: Predictor, scores: Sequence[Phrase], top: Phrase | None, spelling: _Spelling) -> Phrase:
+    classes = model.plain_classes
+    if len({isinstance(label, str) for label in classes}) > 1:  # a result column has one type
+        classes = list(map(str, classes))
+    labels = list(map(spelling.label, classes))
+    if top is None:
+        return Phrase(
+            f"CASE WHEN {scores[0].text} > 0 THEN {labels[1]} ELSE {labels[0]} END", scores[0].reads
+        )
     cases = "".join(
-        f"\n    WHEN {score} = {roots[0]} THEN {_literal(label)}"
-        for score, label in zip(score_names, labels, strict=True)
+        f"\n    WHEN {score.text} THEN {label}" for score, label in zip(scores, labels, strict=True)
     )
-    total = names.fresh("total")
-    results = [
-        *(f"{alias} AS {_identifier(name)}" for alias, name in kept.items()),
-        f"CASE WHEN {readable} = 0 THEN NULL{cases}\n  END AS {headings[0]}",
-        *(f"{name} / {total} AS {heading}" for name, heading in zip(odds_names, headings[1:], strict=True)),
-    ]
-    totals = f"SELECT *, CASE WHEN {readable} = 1 THEN {' + '.join(odds_names)} END AS {total} FROM {last}"
-    return f"WITH {stages}\nSELECT\n  " + ",\n  ".join(results) + f"\nFROM ({totals}) AS result"
+    return Phrase(f"CASE {top.text}{cases}\n  END", top.reads.union(*(score.reads for score in scores)))
 
 
-def _stages(assignments: list[Assignment], results: list[str], table: str, names: Names) -> tuple[str, str]:
+def _stages(
+    steps: dict[str, Phrase], results: Sequence[Phrase], table: str, names: Names, engine: Engine
+) -> tuple[str, str]:
     """Common table expressions that each pass on only what is still needed, and the last one's name."""
     level: dict[str, int] = {}
     last_read: dict[str, int] = {}
     by_level = defaultdict(list)
-    for name, text, reads in assignments:
-        level[name] = 1 + max((level[read] for read in reads), default=-1)
-        by_level[level[name]].append((name, text))
-        for read in reads:
+    for name, part in steps.items():
+        level[name] = 1 + max((level[read] for read in part.reads), default=-1)
+        by_level[level[name]].append(name)
+        for read in part.reads:
             last_read[read] = max(last_read.get(read, 0), level[name])
-    last_read |= dict.fromkeys(results, len(by_level))
+    last_read |= {read: len(by_level) for part in results for read in part.reads}
 
-    stages, source = [], f"{table} AS source"
+    stages: list[str] = []
     live: list[str] = []
+    source = table
     for depth in range(len(by_level)):
         live = [name for name in live if last_read.get(name, 0) > depth]
-        items = [", ".join(live)] * bool(live) + [f"{text} AS {name}" for name, text in by_level[depth]]
-        stage = names.numbered("stage")
-        # Without MATERIALIZED the engines paste a step into each use, and the work grows exponentially.
-        stages.append(
-            f"{stage} AS MATERIALIZED (\n  SELECT\n    " + ",\n    ".join(items) + f"\n  FROM {source}\n)"
-        )
-        live += [name for name, _ in by_level[depth]]
-        source = stage
+        items = [", ".join(live)] * bool(live) + [f"{steps[name].text} AS {name}" for name in by_level[depth]]
+        query = "  SELECT\n    " + ",\n    ".join(items) + f"\n  FROM {source}"
+        if len(stages) == engine.max_stages:  # the limit is on one WITH, so the stages so far move inside
+            query, stages = "WITH " + ",\n".join(stages) + f"\n{query}", []
+        source = names.numbered("stage")
+        stages.append(engine.stage.format(source, query))
+        live += by_level[depth]
     return ",\n".join(stages), source

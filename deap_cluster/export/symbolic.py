@@ -7,8 +7,8 @@ held as functions that carry a NumPy implementation, and `doit()` replaces them 
 
 import re
 from collections.abc import Callable
-from functools import cache, partial
-from typing import Any
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 import sympy
@@ -18,8 +18,11 @@ from sympy.logic.boolalg import BooleanAtom
 from ..data.schema import Column, read_cells
 from ..model.names import Names
 from ..model.predictor import Predictor
-from .graph import OPERATIONS, READERS, Node, evaluate, in_order
-from .program import score_nodes
+from ..model.primitives import LIMIT
+from ..model.terms import Feature
+from .graph import OPERATIONS, Node, evaluate, in_order
+from .inputs import scaled
+from .program import linked, score_nodes, term_nodes
 
 # SymPy walks a shared part once for each use, so a step that expands beyond these stays one function.
 MAX_EXPANSION = 600
@@ -28,7 +31,6 @@ MAX_DEPTH = 40
 _STOCK: dict[str, Callable[..., Any]] = {
     "abs": sympy.Abs,
     "arctan": sympy.atan,
-    "greater": sympy.Gt,
     **{name: getattr(sympy, name) for name in ("exp", "log", "sqrt", "tanh", "sin", "cos", "floor")},
 }
 _HELD: dict[str, Callable[..., Any]] = {
@@ -37,7 +39,10 @@ _HELD: dict[str, Callable[..., Any]] = {
     "clip": lambda a, low, high: sympy.Min(sympy.Max(a, low), high),
     "where": lambda test, a, b: sympy.Piecewise((a, test), (b, True)),
     "power": sympy.Pow,
+    "greater": sympy.Gt,
     "greater_equal": sympy.Ge,
+    "less": sympy.Lt,
+    "less_equal": sympy.Le,
     "equal": sympy.Eq,
     "logical_and": sympy.And,
     "logical_or": sympy.Or,
@@ -70,7 +75,7 @@ class _Held(sympy.Function):
         for place, argument in enumerate(arguments):
             if isinstance(argument, BooleanAtom):
                 values.append(bool(argument))
-            elif cls.symbols and cls.symbols[place][1].kind == "category" and not argument.is_Number:
+            elif cls.symbols and cls.symbols[place][1].kind != "number" and not argument.is_Number:
                 if not _is_text(argument) or argument == cls.symbols[place][0]:
                     return None
                 values.append(argument.name)
@@ -103,22 +108,48 @@ def _number(value: float) -> Any:
     return sympy.Float(value, 15 if short else 17)
 
 
-def _read(node: Node, values: Any) -> np.ndarray:
-    """What a reader node makes of its column's raw values."""
-    column, feature = node.operands[0].value, node.value
-    raw = np.asarray(values, None if hasattr(values, "dtype") else object)
-    cells = read_cells({column.name: raw.reshape(-1)}, [column], [0]).reshape(raw.shape)
-    if node.operation == "filled":
-        return np.where(np.isnan(cells), feature.fill, cells)
-    return (np.isnan(cells) if node.operation == "missing" else np.isin(cells, feature.categories)).astype(
-        float
-    )
+class _Base(NamedTuple):
+    """What a feature makes of its column's raw values, before it is scaled."""
+
+    column: Column
+    feature: Feature
+
+    @property
+    def name(self) -> str:
+        members = "_or_".join(self.column.categories[code] for code in self.feature.categories[:3])
+        suffix = {"number": "filled", "in": f"is_{members}"}.get(self.feature.kind, self.feature.kind)
+        return f"{self.column.name}_{suffix}"
+
+    def node(self) -> Node:
+        ends = (0.0, 1.0) if self.feature.is_indicator else (-np.inf, np.inf)
+        return scaled(self.feature, Node("cell", (), *ends, value=self))
+
+    def read(self, values: Any) -> np.ndarray:
+        raw = np.asarray(values, None if hasattr(values, "dtype") else object)
+        cells = read_cells({self.column.name: raw.reshape(-1)}, [self.column], [0]).reshape(raw.shape)
+        if self.feature.kind == "in":
+            return np.isin(cells, self.feature.categories).astype(float)
+        if self.feature.kind == "missing":
+            return np.isnan(cells).astype(float)
+        return np.where(
+            cells >= 0 if self.feature.kind == "rank" else ~np.isnan(cells), cells, self.feature.fill
+        )
+
+    def stock(self, cell: Any) -> Any:
+        def equals(code: int) -> Any:
+            return sympy.Eq(cell, sympy.Symbol(self.column.categories[code]))
+
+        if self.feature.kind == "in":
+            return sympy.Piecewise((1, sympy.Or(*map(equals, self.feature.categories))), (0, True))
+        if self.feature.kind == "rank":
+            ranks = ((code, equals(code)) for code in range(len(self.column.categories)))
+            return sympy.Piecewise(*ranks, (_number(self.feature.fill), True))
+        return cell if self.feature.kind == "number" else sympy.Integer(0)
 
 
-def _stock_reader(node: Node, cell: Any) -> Any:
-    if node.operation == "equals":
-        return sympy.Piecewise((1, sympy.Eq(cell, sympy.Symbol(node.operands[1].value))), (0, True))
-    return cell if node.operation == "filled" else sympy.Integer(0)
+def _only_limits(node: Node) -> bool:
+    ends = [each.value for each in node.operands[1:]]
+    return (node.operation, ends) in (("clip", [-LIMIT, LIMIT]), ("minimum", [LIMIT]), ("maximum", [-LIMIT]))
 
 
 class _Builder:
@@ -126,6 +157,7 @@ class _Builder:
         self.columns = {model.columns[place].name for place in model.used_columns}
         self.names = Names(self.columns)
         self.operation = cache(self._operation)
+        self.limit = self._function("Limited", lambda a: np.clip(a, -LIMIT, LIMIT), lambda a: a)
         self.expressions: dict[Node, Any] = {}
         self.extents: dict[Node, tuple[int, int]] = {}
 
@@ -134,15 +166,11 @@ class _Builder:
         if node.is_constant:
             expression = _number(node.value)
         elif not node.operands:
-            expression = None
-        elif node.operation in READERS:
-            column = node.operands[0].value
-            suffix = f"is_{node.operands[1].value}" if node.operation == "equals" else node.operation
-            expression = self._of_cells(
-                f"{column.name}_{suffix}", [column], partial(_read, node), partial(_stock_reader, node)
-            )
+            base = node.value
+            expression = self._of_cells(base.name, [base.column], base.read, base.stock)
         else:
-            expression = self._combine(node.operation, *(self.expressions[each] for each in node.operands))
+            operands = [self.expressions[each] for each in node.operands]
+            expression = self._combine("limit" if _only_limits(node) else node.operation, *operands)
             sizes, depths = zip(*(self.extents[each] for each in node.operands), strict=True)
             size, depth = 1 + sum(sizes), 1 + max(depths)
             if node.stem in ("s", "t") and (size > MAX_EXPANSION or depth > MAX_DEPTH):
@@ -151,6 +179,12 @@ class _Builder:
 
     def _combine(self, operation: str, a: Any, *others: Any) -> Any:
         match operation:
+            case "variable":
+                return a
+            case "limit":
+                return self.limit(a, evaluate=False)
+            case "flag":
+                return self._combine("where", a, sympy.Integer(1), sympy.Integer(0))
             case "add":
                 return _OrderedSum(*(a.args if a.is_Add else [a]), *others, evaluate=False)
             case "subtract":
@@ -189,13 +223,13 @@ class _Builder:
         return self._function(name, compute, stock, tuple(zip(symbols, columns, strict=True)))(*symbols)
 
     def _named_step(self, node: Node, expression: Any) -> Any:
-        readers = [each for each in in_order([node]) if each.operation in READERS]
-        columns = list(dict.fromkeys(each.operands[0].value for each in readers))
+        readers = [each for each in in_order([node]) if each.operation == "cell"]
+        columns = list(dict.fromkeys(each.value.column for each in readers))
         symbols = [sympy.Symbol(column.name) for column in columns]
 
         def compute(*values: Any) -> Any:
             raw = dict(zip(columns, values, strict=True))
-            return evaluate(node, {each: _read(each, raw[each.operands[0].value]) for each in readers})
+            return evaluate(node, {each: each.value.read(raw[each.value.column]) for each in readers})
 
         def stock(*values: Any) -> Any:
             return expression.xreplace(dict(zip(symbols, values, strict=True))).doit()
@@ -204,8 +238,10 @@ class _Builder:
 
 
 def to_sympy(model: Predictor) -> Any:
-    scores, builder = score_nodes(model), _Builder(model)
-    for node in in_order(scores):
+    """A regression's prediction, the one score of two classes, or a `Tuple` of the scores of more."""
+    scores = score_nodes(model, term_nodes(model, lambda f: _Base(model.columns[f.column], f).node()))
+    results, builder = linked(model, scores).values if model.classes is None else scores, _Builder(model)
+    for node in in_order(results):
         builder.add(node)
-    expressions = [builder.expressions[score] for score in scores]
+    expressions = [builder.expressions[result] for result in results]
     return expressions[0] if len(expressions) == 1 else sympy.Tuple(*expressions)

@@ -18,6 +18,7 @@ from . import unbounded
 from .graph import Node, apply, constant, evaluate
 
 _OPERATORS = {ast.Add: "add", ast.Sub: "subtract", ast.Mult: "multiply", ast.Div: "divide", ast.Pow: "power"}
+_ORDERS = {ast.Gt: "greater", ast.GtE: "greater_equal", ast.Lt: "less", ast.LtE: "less_equal"}
 _SAME_NAME = ("exp", "log", "sqrt", "tanh", "sin", "cos", "floor")
 _FUNCTIONS: dict[Any, str] = {
     **{getattr(module, name): name for module in (math, np) for name in _SAME_NAME},
@@ -103,16 +104,15 @@ def _is_nan(node: Node) -> Node:
 
 
 def _flag(condition: Node) -> Node:
-    return apply("where", condition, 1.0, 0.0)
+    return apply("flag", condition)
 
 
 def _is_flag(node: Node) -> bool:
-    branches = [each.value for each in node.operands[1:]]
-    return (node.operation == "where" and branches == [1.0, 0.0]) or node.value in (0.0, 1.0)
+    return node.operation == "flag" or (node.is_constant and node.value in (0.0, 1.0))
 
 
 def _truth(node: Node) -> Node:
-    if node.operands and _is_flag(node):
+    if node.operation == "flag":
         return node.operands[0]
     return apply("logical_not", apply("equal", node, 0.0))
 
@@ -237,10 +237,8 @@ class _Reader:
                 return apply("logical_not", self._compare(ast.Eq(), a, b))
             case ast.Eq():
                 test = apply("equal", a, b)
-            case ast.Gt() | ast.GtE():
-                test = apply("greater" if isinstance(operator, ast.Gt) else "greater_equal", a, b)
-            case ast.Lt() | ast.LtE():
-                test = apply("greater" if isinstance(operator, ast.Lt) else "greater_equal", b, a)
+            case _ if type(operator) in _ORDERS:
+                test = apply(_ORDERS[type(operator)], a, b)
             case _:
                 raise _Untranslatable("exports have no form for `in` and `is`")
         return apply("logical_and", apply("logical_not", self._any_nan(a, b)), test)
@@ -252,7 +250,7 @@ class _Reader:
     def _operate(self, operation: str, *operands: Node) -> Node:
         if not self.guarded:
             return apply(operation, *operands)
-        exponent = operands[-1].value if operation == "power" else None
+        exponent = operands[-1].value if operation == "power" and operands[-1].is_constant else None
         if exponent is not None and exponent.is_integer() and abs(exponent) <= 64:
             return self._whole_power(operands[0], int(exponent))
         guard = getattr(unbounded, operation, None)

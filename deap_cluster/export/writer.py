@@ -4,75 +4,110 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from .graph import Node, in_order
+from .graph import CONDITIONS, Node, in_order
 
 MAX_NESTING = 6  # SQLite's parser overflows at about 16 levels of CASE
-_SUM, _PRODUCT, _ATOM = range(3)
-_INFIX = {"add": ("+", _SUM), "subtract": ("-", _SUM), "multiply": ("*", _PRODUCT), "divide": ("/", _PRODUCT)}
+MAX_SUM = 4000  # characters; parsers recurse along a sum, and a workbook's formula may have 8,192
+SHORT = 48  # characters; up to here a part is easier to read again than to look up
+
+_OR, _AND, _COMPARISON, _SUM, _PRODUCT, _ATOM = range(6)
+_INFIX = {
+    "logical_or": ("OR", _OR),
+    "logical_and": ("AND", _AND),
+    "greater": (">", _COMPARISON),
+    "greater_equal": (">=", _COMPARISON),
+    "less": ("<", _COMPARISON),
+    "less_equal": ("<=", _COMPARISON),
+    "equal": ("=", _COMPARISON),
+    "add": ("+", _SUM),
+    "subtract": ("-", _SUM),
+    "multiply": ("*", _PRODUCT),
+    "divide": ("/", _PRODUCT),
+}
 _SHARED = {name: f"{{0}} {symbol} {{1}}" for name, (symbol, _) in _INFIX.items()} | {
-    "negative": "(0 - ({0}))",
-    "greater": "{0} > {1}",
-    "greater_equal": "{0} >= {1}",
+    "negative": "-({0})",
+    "variable": "{0}",
 }
 
 
-class Assignment(NamedTuple):
-    name: str
-    text: str
-    reads: frozenset[str]  # the earlier names in `text`
+class Language(NamedTuple):
+    """How a graph is spelt.
+
+    templates: for each operation, text with {0}, {1} and so on for its operands. Unless it is an infix
+        operator or a condition, it must be safe as an operand itself.
+    leaf: spells a constant, a literal or a cell.
+    name: gives a new variable's spelling, from a node's name or stem and whether to number it.
+    width: a longer step gets a name.
+    term_break: stands before each term of a score.
+    """
+
+    templates: Mapping[str, str]
+    leaf: Callable[[Node], str]
+    name: Callable[[str, bool], str]
+    width: int
+    term_break: str = " "
 
 
-class _Printed(NamedTuple):
+class Phrase(NamedTuple):
+    """Printed code, the variables that it reads, and how it binds and nests."""
+
     text: str
+    reads: frozenset[str] = frozenset()
     binding: int = _ATOM
     nesting: int = 0
-    reads: frozenset[str] = frozenset()
+    flag: str = ""  # the variable that holds a condition as 1 or 0
 
 
-def write(
-    roots: Sequence[Node],
-    templates: Mapping[str, str],
-    leaf: Callable[[Node], str],
-    new_name: Callable[[str], str],
-    width: int,
-) -> tuple[list[Assignment], list[str]]:
-    """The assignments in order, and the name of each root.
+def identifier(name: str) -> str:
+    """As much of a user's name as every language takes for a variable's. PostgreSQL allows 63 bytes."""
+    kept = "".join(c if f"_{c}".isidentifier() and ord(c) < 2**16 else "_" for c in name)
+    kept = kept.encode()[:48].decode(errors="ignore")
+    return kept if kept[:1].isalpha() else f"x{kept}"
 
-    A template holds {0}, {1} and so on for the operands, and must be safe as an operand itself. `leaf`
-    spells a constant, a text or a cell. A part gets a name if it would be printed twice, is nested too
-    deeply, or is longer than `width`.
+
+def write(roots: Sequence[Node], language: Language) -> tuple[dict[str, Phrase], dict[Node, Phrase]]:
+    """The assignments in order, and how to refer to each node once they are made.
+
+    Besides the variables, a part gets a name if it would be printed twice, is nested too deeply or is long.
     """
-    templates = {**_SHARED, **templates}
+    templates = {**_SHARED, **language.templates}
     nodes = in_order(roots)
     copies: Counter[Node] = Counter(roots)
     for node in reversed(nodes):
+        times = 1 if node.stem or node.operation == "variable" else copies[node]
         for place, operand in enumerate(node.operands):
-            copies[operand] += templates[node.operation].count(f"{{{place}}}") * (
-                1 if node.stem else copies[node]
-            )
+            copies[operand] += times * templates[node.operation].count(f"{{{place}}}")
 
-    assignments: list[Assignment] = []
-    printed: dict[Node, _Printed] = {}
-    results = set(roots)
+    assignments: dict[str, Phrase] = {}
+    printed: dict[Node, Phrase] = {}
     for node in nodes:
-        if node.operands:
-            part = _combine(node, templates[node.operation], [printed[each] for each in node.operands])
-        else:
-            text = leaf(node)
-            part = _Printed(f"({text})" if node.is_constant and text.startswith("-") else text)
-        unwieldy = copies[node] > 1 or part.nesting >= MAX_NESTING or len(part.text) > width
-        if node in results or node.stem == "c" or (node.stem and unwieldy):
-            name = new_name("score" if node in results and node.stem in (None, "sum") else node.stem or "")
-            assignments.append(Assignment(name, part.text, part.reads))
-            part = _Printed(name, reads=frozenset([name]))
+        if not node.operands:
+            printed[node] = Phrase(language.leaf(node))
+            continue
+        template = templates[node.operation]
+        if node.stem == "sum" and node.operation in ("add", "subtract"):
+            template = template.replace(" ", language.term_break, 1)
+        part = _combine(node.operation, template, [printed[each] for each in node.operands])
+        longest = SHORT if copies[node] > 1 else MAX_SUM if node.stem == "sum" else language.width
+        unwieldy = len(part.text) > longest or part.nesting >= MAX_NESTING
+        if node.operation == "variable" or (node.stem and unwieldy):
+            name = language.name(node.value or node.stem, node.operation != "variable")
+            if node.operation in CONDITIONS:  # not every language has variables that are true or false
+                assignments[name] = _combine("flag", templates["flag"], [part])
+                part = Phrase(f"{name} > 0", frozenset([name]), _COMPARISON, flag=name)
+            else:
+                assignments[name], part = part, Phrase(name, frozenset([name]))
         printed[node] = part
-    return assignments, [printed[root].text for root in roots]
+    return assignments, printed
 
 
-def _combine(node: Node, template: str, operands: list[_Printed]) -> _Printed:
+def _combine(operation: str, template: str, operands: list[Phrase]) -> Phrase:
+    reads = frozenset[str]().union(*(operand.reads for operand in operands))
+    if operation == "flag" and operands[0].flag:
+        return Phrase(operands[0].flag, reads)
     binding, nesting = _ATOM, 1 + max(operand.nesting for operand in operands)
-    if node.operation in _INFIX:
-        binding = _INFIX[node.operation][1]
+    if operation in _INFIX and template.startswith("{0}"):
+        binding = _INFIX[operation][1]
         # Rounding depends on the order, so a + (b + c) keeps its brackets.
         operands = [
             each._replace(text=f"({each.text})", nesting=each.nesting + 1)
@@ -81,5 +116,4 @@ def _combine(node: Node, template: str, operands: list[_Printed]) -> _Printed:
             for side, each in enumerate(operands)
         ]
         nesting = max(operand.nesting for operand in operands)
-    reads = frozenset[str]().union(*(operand.reads for operand in operands))
-    return _Printed(template.format(*(operand.text for operand in operands)), binding, nesting, reads)
+    return Phrase(template.format(*(operand.text for operand in operands)), reads, binding, nesting)

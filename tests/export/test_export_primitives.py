@@ -2,13 +2,12 @@
 
 import importlib
 import math
-import shutil
 
 import numba
 import numpy as np
 import pandas as pd
 import pytest
-from export_engines import ENGINES, assert_agrees, recalculated, run_python
+from export_engines import assert_agrees, from_rows, recalculated, run_python
 from IPython.core.interactiveshell import InteractiveShell
 from model_shapes import AGE, COLUMNS, X1, binary
 
@@ -68,16 +67,14 @@ def model():
     return own_model()
 
 
-@pytest.mark.parametrize("engine", ENGINES)
 def test_own_primitives_agree_through_overflow_and_nan(engine, model):
     assert_agrees(model, PAIRS, engine(model, PAIRS))
 
 
-@pytest.mark.skipif(not shutil.which("soffice"), reason="needs LibreOffice")
 def test_own_primitives_agree_in_a_workbook(model, tmp_path):
     model.to_excel(tmp_path / "own.xlsx", PAIRS)
     [(_, *rows)] = recalculated([tmp_path / "own.xlsx"], tmp_path)
-    assert_agrees(model, PAIRS, ([row[2] for row in rows], [row[3:9] for row in rows]))
+    assert_agrees(model, PAIRS, from_rows(model, [row[2:] for row in rows]))
 
 
 def test_a_primitive_from_a_notebook_cell_exports(tmp_path, monkeypatch):
