@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pandas as pd
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 
 from deap_cluster.data.schema import Column
@@ -66,6 +66,7 @@ def examples(count):
         derandomize=True,
         deadline=None,
         database=None,
+        phases=[Phase.generate, Phase.shrink],
         suppress_health_check=list(HealthCheck),
     )
 
@@ -88,7 +89,8 @@ def features(draw, scaling):
     numbers = [(0, "number"), (3, "number"), (4, "number"), (5, "rank")]
     column, kind = draw(st.sampled_from([*numbers, (1, "in"), (5, "in"), (0, "missing"), (1, "missing")]))
     members = draw(st.sets(st.integers(0, 2), min_size=1)) if kind == "in" else ()
-    feature = Feature(column, kind, tuple(sorted(members)), 1.0 if kind == "rank" else draw(constants))
+    fill = draw(constants) if kind == "number" else float(kind == "rank")
+    feature = Feature(column, kind, tuple(sorted(members)), fill)
     if scaling == "none" and kind == "number" and draw(st.booleans()):
         feature = feature._replace(low=draw(st.sampled_from([-7.5, 0.25])), high=60.0)
     if scaling != "none":

@@ -36,6 +36,8 @@ class Predictor:
 
     `target` is the name of the predicted column, if that is known. `profiles` describes each used column, by
     position, as it was in the `training_rows` rows of the fit. Predictions depend on none of these three.
+
+    Equal terms are merged. One whose weights are all 0 is dropped, unless `keep_unweighted` is set.
     """
 
     def __init__(
@@ -52,6 +54,7 @@ class Predictor:
         target: str | None = None,
         profiles: Mapping[int, Profile] | None = None,
         training_rows: int = 0,
+        keep_unweighted: bool = False,
     ) -> None:
         self.biases = np.array(biases, np.float64).reshape(-1)
         merged: dict[Term, np.ndarray] = {}
@@ -61,7 +64,7 @@ class Predictor:
                 self.biases += weight * term
             else:
                 merged[term] = merged.get(term, 0.0) + weight
-        terms = tuple(term for term, weight in merged.items() if weight.any())
+        terms = tuple(term for term, weight in merged.items() if keep_unweighted or weight.any())
         # Steps are set before terms, so that pickling never recurses down a long program.
         self.steps = tuple(steps_of(terms))
         self.terms = terms
@@ -85,7 +88,8 @@ class Predictor:
 
     def replace(self, **changes: Any) -> Self:
         """A copy with other values for some of the constructor's arguments, such as `target="price"`."""
-        return type(self)(**{name: getattr(self, name) for name in _ARGUMENTS} | changes)
+        arguments = {name: getattr(self, name) for name in _ARGUMENTS}
+        return type(self)(**arguments | {"keep_unweighted": "weights" not in changes} | changes)
 
     def profiled(self, data: TrainingData) -> Self:
         """A copy that takes `data` for its training rows, for a fit that saw only a sample of them."""
@@ -98,7 +102,8 @@ class Predictor:
             raise ValueError("only a model of two classes can be turned")
         return self.replace(
             classes=self.classes[::-1],
-            weights=-self.weights,
+            weights=0.0 - self.weights,
+            keep_unweighted=True,
             biases=0.0 - self.biases,
             monotonic={name: -direction for name, direction in self.monotonic.items()},
             info={name: 1 - value if name == "positive" else value for name, value in self.info.items()},

@@ -224,6 +224,7 @@ def _build(kind: type[_Model], contents: _Contents, primitives: Mapping[str, Pri
         target=contents.target,
         profiles={places[name]: profile for name, profile in contents.profiles.items()},
         training_rows=contents.training_rows,
+        keep_unweighted=True,
     )
 
 

@@ -155,14 +155,15 @@ class Printer:
     def scores(self) -> list[tuple[str, list[str]]]:
         """Each score's name and its summands: the weighted terms in order, then the bias."""
         model, detail, scores = self.model, 10 * self._score_scale(), []
+        idle = ~model.weights.any(axis=0)
         for number, (weights, bias) in enumerate(zip(model.weights, model.biases.tolist(), strict=True)):
             summands = []
-            for weight, term in zip(weights.tolist(), model.terms, strict=True):
-                if weight:
+            for weight, term, is_idle in zip(weights.tolist(), model.terms, idle, strict=True):
+                if weight or is_idle:
                     factor = self.constant(abs(weight), digits_for(weight * self._typical[term], detail))
                     phrase = self.phrases[term]
                     phrase = self.enclosed(phrase, ATOM if phrase.text.startswith("-") else PRODUCT)
-                    summands.append(f"{'-+'[weight > 0]} {factor.text}{self.operator('*')}{phrase.text}")
+                    summands.append(f"{'-+'[weight >= 0]} {factor.text}{self.operator('*')}{phrase.text}")
             if bias or not summands:
                 summands.append(
                     f"{'-+'[bias >= 0]} {self.constant(abs(bias), digits_for(bias, detail)).text}"
