@@ -1,4 +1,4 @@
-"""A sum of evolved terms under one softmax head.
+"""A short sum of readable terms, for classes or numbers.
 
 >>> toolbox = formula.make_toolbox(X, y)
 >>> population, log = formula.evolve(toolbox.population(n=1), toolbox)
@@ -7,7 +7,7 @@
 
 from .algorithm import evolve
 from .individual import Formula
-from .scoring import ScoreTest
+from .score_test import ScoreTest
 from .toolbox import make_toolbox
 
 __all__ = ["Formula", "ScoreTest", "evolve", "make_toolbox"]

@@ -7,22 +7,26 @@ import numpy as np
 from deap import tools
 
 from ..evolution import dispatch
-from ..evolution.loop import run_generations
+from ..evolution.hooks import Hook
+from ..evolution.loop import checked_hooks, run_generations
+from ..evolution.run import Run
 from ..evolution.stack import Stack
 from ..evolution.toolbox import Toolbox
 
-ROUNDS = 40
+ROUNDS = 60
 
 
 def evolve(
-    population: Any, toolbox: Toolbox, ngen: int = ROUNDS, **control: Any
+    population: Any, toolbox: Toolbox, ngen: int = ROUNDS, *, hooks: Any = None, **control: Any
 ) -> tuple[Any, tools.Logbook]:
-    """Give each formula `ngen` rounds, in place, and return them with a log. One formula is enough.
+    """Give each formula up to `ngen` rounds, in place, and return them with a log. One formula is enough.
 
-    `control` takes `stats`, `halloffame`, `hooks`, `max_time`, `stall`, `checkpoint`, `n_jobs` and `verbose`:
-    see `evolution.run_generations`. The log's `nevals` counts the candidate terms too.
+    The run ends early once the held-out loss has stopped falling. `hooks` and `control` (`stats`,
+    `halloffame`, `max_time`, `stall`, `checkpoint`, `n_jobs`, `verbose`) are those of `deap_cluster.evolve`.
+    The log's `max` is minus the held-out loss, and its `nevals` counts the candidate terms too.
     """
-    return run_generations(population, toolbox, ngen, Generation(toolbox), **control)
+    hooks = [*checked_hooks(hooks), EndOfSearch()]
+    return run_generations(population, toolbox, ngen, Generation(toolbox), hooks=hooks, **control)
 
 
 @dataclass
@@ -33,6 +37,13 @@ class Generation:
 
     def __call__(self, parents: Stack) -> tuple[Stack, int]:
         toolbox, rows = self.toolbox, np.arange(len(parents))
-        children, before = dispatch.copies(toolbox, parents, rows), toolbox.round.judged
+        children, before = dispatch.copies(toolbox, parents, rows), toolbox.search.judged
         dispatch.mutate(toolbox.mutate, children, rows)
-        return children, dispatch.evaluate(toolbox, children) + toolbox.round.judged - before
+        return children, dispatch.evaluate(toolbox, children) + toolbox.search.judged - before
+
+
+class EndOfSearch(Hook):
+    """Ends the run when every formula's search has finished."""
+
+    def after_generation(self, run: Run) -> bool:
+        return all(run.toolbox.search.state_of(each).is_finished for each in run.population.individuals())

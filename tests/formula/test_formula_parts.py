@@ -2,6 +2,10 @@
 
 import numpy as np
 import pytest
+from deap_cluster.formula.folding import Affine, fold
+from deap_cluster.formula.pool import Pool
+from deap_cluster.formula.refit import NewtonStep
+from deap_cluster.formula.variants import with_round_thresholds
 from estimator_cases import curved_table
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -9,11 +13,7 @@ from scipy.optimize import minimize
 
 from deap_cluster import formula, lgp
 from deap_cluster.formula import selection
-from deap_cluster.formula.folding import Affine, fold
 from deap_cluster.formula.individual import FormulaSpace, Progress, progress_of
-from deap_cluster.formula.pool import Pool
-from deap_cluster.formula.refit import NewtonStep
-from deap_cluster.formula.variants import with_round_thresholds
 from deap_cluster.model.losses import LogLoss
 from deap_cluster.model.runner import Runner
 from deap_cluster.model.terms import Feature, step

@@ -1,0 +1,191 @@
+"""One Newton step on one score, in which terms may enter and leave."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from ..model.losses import Loss
+from ..model.newton import minimise
+from .basis import LENGTH, SIZE, VARIABLE, Design
+from .complexity import SHARED_LENGTH, WEIGHT_SIZE, Prices
+from .factors import Product
+from .selection import Candidates, select
+
+if TYPE_CHECKING:
+    from .fitting import Fit
+
+_JITTER = 3e-6  # keeps a float32 Gram matrix positive
+_SLACK = 0.5  # nats; a step on a sample of the rows may lose this much on all of them
+
+
+class Score(NamedTuple):
+    """A bias and weighted products. `ridge` pulls on each weight, measured by its term's typical value."""
+
+    products: tuple[Product, ...]
+    weights: np.ndarray
+    bias: float
+    ridge: float = 1.0
+
+
+class Residuals(NamedTuple):
+    """What is left to explain in one score. `figures` has the residual, curvature and weight of each row."""
+
+    fit: "Fit"
+    number: int
+    loss: Loss
+    rows: np.ndarray
+    figures: np.ndarray
+
+    @property
+    def products(self) -> tuple[Product, ...]:
+        return self.fit.scores[self.number].products
+
+    def design(self, records: np.ndarray) -> tuple[Design, np.ndarray]:
+        """The design of some products, and the residuals that go with it."""
+        residuals, curvatures, weights = self.figures
+        design = self.fit.basis.design(records, self.rows, curvatures, weights)
+        return design, (residuals / np.sqrt(curvatures)).astype(np.float32)
+
+
+class Trial(NamedTuple):
+    """Chosen terms, their standardised weights and the level of the score. The objective is in nats."""
+
+    chosen: np.ndarray
+    scaled: np.ndarray
+    level: float
+    values: np.ndarray
+    objective: float
+
+
+class NewtonStep:
+    """Lowers the loss plus the ridge plus the terms' prices. `products` has the present ones first."""
+
+    def __init__(self, residuals: Residuals, offers: list[Product], prices: Prices) -> None:
+        self.fit = fit = residuals.fit
+        self.loss, self.targets = residuals.loss, fit.targets[residuals.number]
+        self.score = score = fit.scores[residuals.number]
+        self.weights, count = fit.weights / fit.noise, len(score.products)
+        self.products = list(
+            dict.fromkeys([*score.products, *fit.problem.constraints.allowed(offers, fit.basis)])
+        )
+        self.records = fit.basis.records(self.products)
+        self.design, pulls = residuals.design(self.records)
+        self.kept = (
+            [place for place, each in enumerate(score.products) if each in fit.kept] if fit.kept else []
+        )
+        self.costs, self.candidates = self._priced(prices)
+        self.room = prices.room - fit.size if prices.room < np.inf else np.inf
+
+        scaled = score.weights * self.design.scales[:count]
+        self.gram = (self.design.matrix @ self.design.matrix.T).astype(np.float64)
+        self.slopes = self.design.matrix @ pulls + self.gram[:, :count] @ scaled
+        self.gram.flat[:: len(self.gram) + 1] += score.ridge + _JITTER * self.gram.diagonal()
+        level = score.bias + score.weights @ self.design.means[:count]
+        self.start = self._trial(np.arange(count), scaled, level, fit.values[residuals.number])
+        self.level = level + residuals.figures[0].sum() / (residuals.figures[1].sum() + 1e-30)
+
+    def if_better(self) -> tuple[Score, np.ndarray] | None:
+        """The new score and its values, unless no step lowers the objective."""
+        max_drops = 2 * len(self.products)
+        while True:
+            trial = self._attempt(max_drops)
+            if trial.objective <= self.start.objective + _SLACK:
+                return self._result(trial)
+            # A term that separates classes only looks cheap to drop, since the loss is flat around it.
+            dropped = len(self.start.chosen) - np.count_nonzero(trial.chosen < len(self.start.chosen))
+            if not min(dropped, max_drops):
+                return None
+            max_drops = int(min(dropped, max_drops)) // 3
+
+    def with_drops(self, max_drops: int) -> tuple[Score, np.ndarray]:
+        """The new score and its values, even if the terms that left were worth more than they seemed."""
+        return self._result(self._attempt(max_drops))
+
+    def _priced(self, prices: Prices) -> tuple[np.ndarray, Candidates]:
+        fit, count = self.fit, len(self.score.products)
+        variables = self.records[:, :, VARIABLE].astype(np.int64)
+        naming = prices.of_variables(fit.used)
+        sizes = (self.records[:, :, SIZE] + (variables < len(naming))).sum(axis=1) - 1 + WEIGHT_SIZE
+        costs = (prices.per_nat * self.records[:, :, LENGTH] + np.append(naming, 0.0)[variables]).sum(axis=1)
+        if len(fit.scores) > 1 and fit.uses:
+            users = np.array([fit.uses.get(each, 0) for each in self.products])
+            users[:count] -= 1
+            costs[users > 0], sizes[users > 0] = prices.per_nat * SHARED_LENGTH + naming.min(), WEIGHT_SIZE
+        costs += prices.per_node * sizes
+        asked = np.where(self.design.supports < fit.problem.support, np.inf, costs)
+        asked[:count] = costs[:count]
+        asked[self.kept], costs[self.kept] = -np.inf, 0.0
+        return costs, Candidates(asked, sizes, fit.problem.constraints.signs_of(self.products, fit.basis))
+
+    def _attempt(self, max_drops: int) -> Trial:
+        count = len(self.score.products)
+        max_adds = 4 + count // 3
+        chosen, scaled = select(
+            self.gram, self.slopes, self.candidates, count, max_adds, max_drops, self.room
+        )
+        trial = self._trial(chosen, scaled, self.level)
+        # The loss that the parabola promised, against what the step really did.
+        start = self.start.scaled
+        promised = (
+            self.slopes[:count] @ start
+            - start @ self.gram[:count, :count] @ start / 2
+            - self.slopes[chosen] @ scaled / 2
+        )
+        promised += self.costs[chosen].sum() - self.costs[:count].sum()
+        change = trial.objective - self.start.objective
+        if change <= _SLACK and (
+            self.costs[chosen].sum() >= self.costs[:count].sum() or change <= promised + 10 * _SLACK
+        ):
+            return trial
+        return self._refitted(trial)
+
+    def _refitted(self, trial: Trial) -> Trial:
+        """The same terms after as many steps as their weights need."""
+        chosen, basis = trial.chosen, self.fit.basis
+        columns = basis.values([self.products[i] for i in chosen]) - self.design.means[chosen, None]
+        columns /= self.design.scales[chosen, None]
+        old = np.append(self.start.scaled, np.zeros(len(self.products)))[chosen]
+        start = min(trial, self._trial(chosen, old, self.start.level), key=lambda each: each.objective)
+        found = minimise(
+            self.loss,
+            np.vstack([np.ones(basis.n_rows), columns], dtype=np.float32),
+            np.zeros(len(chosen) + 1, np.int64),
+            self.targets,
+            self.weights,
+            np.append(1e-6, np.full(len(chosen), self.score.ridge)),
+            np.append(start.level, start.scaled),
+            np.append(0, self.candidates.signs[chosen]),
+            tolerance=_SLACK / self.fit.noise,
+        )
+        return self._trial(chosen, found[1:], found[0])
+
+    def _trial(
+        self, chosen: np.ndarray, scaled: np.ndarray, level: float, values: np.ndarray | None = None
+    ) -> Trial:
+        if values is None:
+            values = self.fit.basis.weighted_sum(self.records[chosen], *self._unscaled(chosen, scaled, level))
+        loss = self.loss.values(values[None], self.targets) @ self.weights
+        return Trial(
+            chosen,
+            scaled,
+            level,
+            values,
+            loss + self.score.ridge * scaled @ scaled / 2 + self.costs[chosen].sum(),
+        )
+
+    def _unscaled(self, chosen: np.ndarray, scaled: np.ndarray, level: float) -> tuple[np.ndarray, float]:
+        weights = scaled / self.design.scales[chosen]
+        return weights, float(level - weights @ self.design.means[chosen])
+
+    def _result(self, trial: Trial) -> tuple[Score, np.ndarray]:
+        weights, bias = self._unscaled(*trial[:3])
+        idle = [place for place in self.kept if place not in trial.chosen]  # they wanted the forbidden sign
+        products = tuple(self.products[i] for i in [*trial.chosen.tolist(), *idle])
+        ridge = self.score.ridge
+        if (
+            not self.fit.is_projection
+        ):  # the precision that the weights themselves suggest, as if one more were 1
+            ridge = float(1.0 * (len(weights) + 1) / (trial.scaled @ trial.scaled + 1))
+        return Score(
+            products, np.append(weights, np.zeros(len(idle))) if idle else weights, bias, ridge
+        ), trial.values

@@ -1,0 +1,209 @@
+"""What factors are about: a number column, a category column, or a term that was evolved or given."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..data.training import TrainingData
+from ..model.runner import Runner
+from ..model.terms import Feature, Term, features_of, size_of, step
+from .factors import ABOVE, AT_MOST, FALL, LINE, LOG, MEMBER, RISE, Factor
+
+NUMBER, CATEGORY, ORDERED, WHOLE = range(4)  # a WHOLE variable is a term that is never cut or multiplied
+_FEWEST_KNOTS, _MOST_KNOTS = 16, 96
+_FENCE = 10  # times the range of the middle 96%; a value farther out is a code such as -9999, or a mistake
+_LEAST_LOGGED = 1e-6  # well above the floor that protects log
+
+
+@dataclass(frozen=True, eq=False)
+class Variable:
+    """`values` has a number for each training row: the term's, or for a category its bin.
+
+    Bin b of a number holds the values above knot b - 1, up to knot b. A category column has a bin for each
+    category, and a last one for a missing cell. Whether a number is missing is such a column, of one
+    category.
+    """
+
+    term: Term
+    kind: int
+    values: np.ndarray
+    bins: np.ndarray
+    n_bins: int
+    knots: tuple[float, ...] = ()
+    log_shift: float | None = None
+
+    @classmethod
+    def of_number(cls, term: Term, values: np.ndarray, may_log: bool = False) -> "Variable":
+        ordered = np.sort(values)
+        knots = _round_knots(ordered)
+        shift = _log_shift(ordered) if may_log and len(knots) > 1 else None
+        return cls(
+            term, NUMBER, values, knots.searchsorted(values), len(knots) + 1, (*knots.tolist(),), shift
+        )
+
+    @classmethod
+    def of_codes(cls, column: int, codes: np.ndarray, n_categories: int, ordered: bool = False) -> "Variable":
+        bins = np.where(codes >= 0, codes, n_categories).astype(np.uint16)
+        return cls(Feature(column, "in"), ORDERED if ordered else CATEGORY, bins, bins, n_categories + 1)
+
+    @classmethod
+    def of_whole(cls, term: Term, values: np.ndarray) -> "Variable":
+        return cls(term, WHOLE, values, np.zeros(len(values), np.uint16), 1)
+
+    @cached_property
+    def columns(self) -> frozenset[int]:
+        return frozenset(feature.column for feature in features_of([self.term]))
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        return np.bincount(self.bins, minlength=self.n_bins)
+
+    @cached_property
+    def middle(self) -> float:
+        """The knot that comes nearest to halving the rows."""
+        return self.knots[np.abs(self.counts.cumsum()[:-1] - len(self.bins) / 2).argmin()]
+
+    @cached_property
+    def logs(self) -> np.ndarray:
+        assert self.log_shift is not None
+        return np.log(self.values + self.log_shift)
+
+    @cached_property
+    def marks(self) -> np.ndarray:
+        """Each bin's mean, its knot and its mean logarithm, standardised. They are 0 where there is none."""
+        marks = np.zeros((3, self.n_bins))
+        if self.kind == NUMBER:
+            counts, mean, deviation = np.maximum(self.counts, 1), self.values.mean(), self.values.std()
+            marks[0] = np.bincount(self.bins, self.values - mean) / counts / deviation
+            marks[1, :-1] = (np.array(self.knots) - mean) / deviation
+            if self.log_shift is not None:
+                marks[2] = np.bincount(self.bins, self.logs - self.logs.mean()) / counts / self.logs.std()
+        return marks
+
+    @cached_property
+    def low(self) -> float:
+        return float(self.values.min())
+
+    def complement(self, members: str) -> str:
+        """The other categories. A missing cell changes sides too, unless training had none."""
+        return self.tidied(members.translate(_FLIP))
+
+    def tidied(self, members: str) -> str:
+        """A set of nearly all categories reads better as "not" the rest, which takes in a missing cell."""
+        if self.counts[-1]:
+            return members
+        inside = members.count("1", 0, -1)
+        return members[:-1] + "01"[self.kind == CATEGORY and inside > self.n_bins - inside]
+
+    def size_of(self, factor: Factor) -> int:
+        if factor.shape == MEMBER:
+            inside, outside = factor.members.count("1"), factor.members.count("0")
+            return inside if factor.members[-1] == "0" or inside == 1 else outside + 1
+        moved = 2 * (factor.knot != 0 or factor.shape in (FALL, ABOVE, AT_MOST))
+        return self._size + moved + {RISE: 2, FALL: 2, LOG: 1}.get(factor.shape, 0)
+
+    def term_of(self, factor: Factor) -> Term:
+        """The factor in the model's language."""
+        base, (_, shape, knot, members) = self.term, factor
+        if shape == MEMBER:
+            assert isinstance(base, Feature)
+            if "1" not in members[:-1]:
+                return Feature(base.column, "missing")
+            if members[-1] == "0" and len(members) == 2:
+                return step("not", Feature(base.column, "missing"))
+            listed = tuple(code for code, flag in enumerate(members) if flag != members[-1])
+            test = base._replace(categories=listed)
+            return test if members[-1] == "0" else step("not", test)
+        if shape == LOG:
+            assert isinstance(base, Feature)
+            return step("log", step("add", base._replace(low=self.low), knot))  # held, since log mirrors
+        if shape in (ABOVE, AT_MOST):
+            return step("gt" if shape == ABOVE else "le", base, knot)
+        if shape == FALL:
+            return step("max", step("sub", knot, base), 0.0)
+        moved = step("sub", base, knot) if knot > 0 else step("add", base, -knot)
+        return moved if shape == LINE else step("max", moved, 0.0)
+
+    @cached_property
+    def _size(self) -> int:
+        return size_of([self.term])
+
+
+_FLIP = str.maketrans("01", "10")
+
+
+def variables_of(data: TrainingData, extrapolate: bool) -> Iterator[Variable]:
+    """A variable for each column that varies, and for each number column that is sometimes missing."""
+    for position, column in enumerate(data.columns):
+        if column.kind == "ignored":
+            continue
+        cells = np.ascontiguousarray(data.cells[:, position])
+        missing = np.isnan(cells)
+        if column.kind == "category":
+            variable = Variable.of_codes(position, cells, len(column.categories), column.ordered)
+            if np.count_nonzero(variable.counts) > 1:
+                yield variable
+            continue
+        present = np.sort(cells[~missing])
+        if column.kind == "number" and len(present) and present[0] < present[-1]:
+            feature = _number_feature(position, present, extrapolate)
+            filled = np.where(missing, feature.fill, cells)
+            values = ((filled - feature.offset) / feature.scale).clip(feature.low, feature.high)
+            yield Variable.of_number(feature, values, may_log=not feature.is_scaled)
+        if 0 < len(present) < len(cells):
+            yield Variable.of_codes(position, np.where(missing, -1, 0), 1)
+
+
+def values_of(terms: list[Term], cells: np.ndarray) -> np.ndarray:
+    return Runner(terms).values(cells) if terms else np.empty((0, len(cells)))
+
+
+def _number_feature(position: int, ordered: np.ndarray, extrapolate: bool) -> Feature:
+    """The column in its own units, unless products of those would overflow or lose their digits."""
+    tail = len(ordered) // 50
+    first, median, last = ordered[[tail, (len(ordered) - 1) // 2, -1 - tail]].tolist()
+    reach = _FENCE * (last - first) or math.inf
+    low, high = ordered[(ordered >= first - reach) & (ordered <= last + reach)][[0, -1]].tolist()
+    feature, span = Feature(position, fill=median), high - low
+    if not max(1e-30, 1e-7 * abs(median)) < span < 1e30:
+        feature = feature._replace(offset=median, scale=span)
+    if not extrapolate or low > ordered[0]:
+        feature = feature._replace(low=feature.scaled(low))
+    if not extrapolate or high < ordered[-1]:
+        feature = feature._replace(high=feature.scaled(high))
+    return feature
+
+
+def _round_knots(ordered: np.ndarray) -> np.ndarray:
+    """The roundest number between each two neighbouring quantiles."""
+    count = min(max(int(1.5 * math.sqrt(len(ordered))), _FEWEST_KNOTS), _MOST_KNOTS)
+    edges = ordered[np.r_[True, ordered[1:] > ordered[:-1]]]
+    if len(edges) > count + 1:
+        places = np.linspace(0, 1, count + 1)
+        # By rank among the distinct values too, or a column that is mostly 0 would get few knots.
+        halves = [each[(places * (len(each) - 1)).astype(int)] for each in (ordered, edges)]
+        edges = np.unique(halves[0])
+        edges = edges if len(edges) > count // 2 else np.union1d(edges, halves[1][::2])
+    lows, highs = edges[:-1], edges[1:]
+    powers = np.floor(np.log10(highs - lows))
+    knots = lows
+    for multiple, power in (1, powers), (5, powers), (1, powers + 1):
+        up, down = 10.0 ** np.maximum(power, 0) * multiple, 10.0 ** np.maximum(-power, 0)
+        rounded = np.ceil(lows * down / up - 1e-9) * up / down + 0.0
+        knots = np.where((rounded >= lows) & (rounded < highs), rounded, knots)
+    return knots
+
+
+def _log_shift(ordered: np.ndarray) -> float | None:
+    """What to add before the logarithm, or None if that is undefined or close to a straight line."""
+    low, high = ordered[0], ordered[-1]
+    if low < 0 or high < 2 * low:
+        return None
+    if low > 0:
+        return 0.0 if low >= _LEAST_LOGGED else None
+    positive = ordered[ordered.searchsorted(0.0, "right") :]
+    shift = float(f"1e{math.floor(math.log10(positive[len(positive) // 4]))}")
+    return shift if shift >= _LEAST_LOGGED else None
