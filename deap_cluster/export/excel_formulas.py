@@ -93,18 +93,21 @@ class Layout:
             self._names.fresh, ["baseline", *(f"contribution of {t}" for t in printed_terms)]
         )
         self.steps = len(self.headings)
+        self.headings += (self._names.fresh(f"value of {term}") for term in printed_terms)
 
-        terms = [
-            variable(f"value of {t}", node) for t, node in zip(printed_terms, term_nodes(model), strict=True)
-        ]
+        terms = [variable("term", node) for node in term_nodes(model)]
         scores = score_nodes(model, terms)
-        results = [*linked(model, scores).values, *scores]
-        steps, printed = write([*terms, *results], Language(_TEMPLATES, self._leaf, self._new_column, 1000))
+        predicted = linked(model, scores).values
+        self._places = {node: place for place, node in enumerate(terms, self.steps)}
+        self._places |= {node: place for place, node in enumerate(scores, self.contributions - len(scores))}
+        language = Language(_TEMPLATES, self._leaf, self._column_for, 1000)
+        steps, printed = write([*terms, *scores, *predicted], language)
         self.formulas = [
             *self._label(),
-            *(printed[node].text for node in results),
+            *(printed[node].text for node in predicted),
+            *(steps[printed[node].text].text for node in scores),
             *self._contributions([printed[term].text for term in terms]),
-            *(part.text for part in steps.values()),
+            *(steps[_at(place)].text for place in range(self.steps, len(self.headings))),
         ]
 
     def range_of(self, rows: Sequence[Any]) -> str:
@@ -113,9 +116,11 @@ class Layout:
         self.listed += [row if isinstance(row, tuple) else (row,) for row in rows]
         return f"Names!$A${first}:${xl_col_to_name(len(self.listed[-1]) - 1)}${len(self.listed)}"
 
-    def _new_column(self, stem: str, numbered: bool) -> str:
-        name = f"{stem} as used" if stem in self._inputs else stem
-        self.headings.append(self._names.numbered(stem) if numbered else self._names.fresh(name))
+    def _column_for(self, node: Node) -> str:
+        if node in self._places:
+            return _at(self._places[node])
+        name = f"{node.value} as used" if node.value in self._inputs else node.value
+        self.headings.append(self._names.fresh(name) if name else self._names.numbered("step"))
         return _at(len(self.headings) - 1)
 
     def _leaf(self, node: Node) -> str:

@@ -1,6 +1,7 @@
 """A model as a Python module that needs only the standard library."""
 
 import keyword
+from functools import partial
 
 from ..data.column import DECIMAL
 from ..model.names import Names
@@ -163,11 +164,7 @@ def _leaf(node: Node) -> str:
 
 def to_python(model: Predictor) -> str:
     """Source that defines `predict`, `scores` and, for classes, `predict_proba`."""
-    names = Names(_RESERVED)
-
-    def name(stem: str, numbered: bool) -> str:
-        return names.numbered(stem) if numbered else names.fresh(identifier(stem))
-
+    name = partial(identifier, names=Names(_RESERVED))
     scores = score_nodes(model, term_nodes(model))
     results = linked(model, scores).values
     assignments, printed = write([*scores, *results], Language(_TEMPLATES, _leaf, name, 100, "\n        "))

@@ -39,8 +39,9 @@ class _Spelling:
         alias = self.generator.generate(exp.table_("x", alias=_TABLE)).removeprefix("x")
         return ".".join(map(self.column, parts)) + alias
 
-    def variable(self, stem: str, numbered: bool = False) -> str:
-        return self.names.numbered(stem) if numbered else self.column(self.names.fresh(identifier(stem)))
+    def variable(self, node: Node) -> str:
+        name = identifier(node, self.names)
+        return self.column(name) if node.operation == "variable" else name
 
     def label(self, value: Any) -> str:
         if isinstance(value, str):
@@ -73,7 +74,7 @@ def to_sql(
         raise ValueError(f"the table must be a name or schema.name, got {table!r}")
     keep = list(dict.fromkeys([keep] if isinstance(keep, str) else keep))
     _refuse_twins([*(model.columns[place].name for place in model.used_columns), *keep])
-    dialect = dialect and _OTHER_NAMES.get(dialect.lower(), dialect.lower())
+    dialect = _OTHER_NAMES.get(dialect.lower(), dialect.lower()) if dialect else None
     spelling = _Spelling(dialect, parts)
     engine = engine_of(dialect)
 
@@ -94,7 +95,7 @@ def to_sql(
         if node.operation == "variable" and node.operands[0].operation in NUMBER_READERS
     ]
     if numbers:
-        readable, sizes = spelling.variable("readable"), ", ".join(f"ABS({each})" for each in numbers)
+        readable, sizes = spelling.names.fresh("readable"), ", ".join(f"ABS({each})" for each in numbers)
         steps[readable] = Phrase(
             f"CASE WHEN {engine.infinity} IN ({sizes}) THEN 0 ELSE 1 END", frozenset(numbers)
         )
@@ -102,7 +103,7 @@ def to_sql(
             Phrase(f"CASE WHEN {readable} = 1 THEN {r.text} END", r.reads | {readable}) for r in results
         ]
 
-    keys = {spelling.variable("kept", numbered=True): Phrase(spelling.cell(name)) for name in keep}
+    keys = {spelling.names.numbered("kept"): Phrase(spelling.cell(name)) for name in keep}
     results = [*(Phrase(key, frozenset([key])) for key in keys), *results]
     headings = map(spelling.column, [*keep, *result_names(model, Names(keep))])
     selected = ",\n  ".join(f"{part.text} AS {name}" for part, name in zip(results, headings, strict=True))

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
+from ..model.names import Names
 from .graph import CONDITIONS, Node, in_order
 
 MAX_NESTING = 6  # SQLite's parser overflows at about 16 levels of CASE
@@ -36,14 +37,14 @@ class Language(NamedTuple):
     templates: for each operation, text with {0}, {1} and so on for its operands. Unless it is an infix
         operator or a condition, it must be safe as an operand itself.
     leaf: spells a constant, a literal or a cell.
-    name: gives a new variable's spelling, from a node's name or stem and whether to number it.
+    name: gives the spelling of a new variable for a node.
     width: a longer step gets a name.
     term_break: stands before each term of a score.
     """
 
     templates: Mapping[str, str]
     leaf: Callable[[Node], str]
-    name: Callable[[str, bool], str]
+    name: Callable[[Node], str]
     width: int
     term_break: str = " "
 
@@ -58,11 +59,13 @@ class Phrase(NamedTuple):
     flag: str = ""  # the variable that holds a condition as 1 or 0
 
 
-def identifier(name: str) -> str:
-    """As much of a user's name as every language takes for a variable's. PostgreSQL allows 63 bytes."""
-    kept = "".join(c if f"_{c}".isidentifier() and ord(c) < 2**16 else "_" for c in name)
+def identifier(node: Node, names: Names) -> str:
+    """A new name for a node. Of a user's name it keeps what every language takes, such as 63 bytes."""
+    if node.operation != "variable":
+        return names.numbered(node.stem or "")
+    kept = "".join(c if f"_{c}".isidentifier() and ord(c) < 2**16 else "_" for c in node.value)
     kept = kept.encode()[:48].decode(errors="ignore")
-    return kept if kept[:1].isalpha() else f"x{kept}"
+    return names.fresh(kept if kept[:1].isalpha() else f"x{kept}")
 
 
 def write(roots: Sequence[Node], language: Language) -> tuple[dict[str, Phrase], dict[Node, Phrase]]:
@@ -91,7 +94,7 @@ def write(roots: Sequence[Node], language: Language) -> tuple[dict[str, Phrase],
         longest = SHORT if copies[node] > 1 else MAX_SUM if node.stem == "sum" else language.width
         unwieldy = len(part.text) > longest or part.nesting >= MAX_NESTING
         if node.operation == "variable" or (node.stem and unwieldy):
-            name = language.name(node.value or node.stem, node.operation != "variable")
+            name = language.name(node)
             if node.operation in CONDITIONS:  # not every language has variables that are true or false
                 assignments[name] = _combine("flag", templates["flag"], [part])
                 part = Phrase(f"{name} > 0", frozenset([name]), _COMPARISON, flag=name)
