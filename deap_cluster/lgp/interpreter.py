@@ -158,8 +158,8 @@ def check_leaders(values: np.ndarray, better: Callable[[np.ndarray], np.ndarray]
             return
         suspect[best] = True
         if count > 1:
-            highest = values[:, open_].argpartition(-min(count, len(values)), axis=0)[-count:]
-            suspect[highest * len(columns) + columns[open_]] = True
+            rank = max(len(values) - count - 1, 0)
+            suspect |= ((values > np.partition(values, rank, axis=0)[rank]) & open_).ravel()
         places = (suspect & ~checked).nonzero()[0]
         flat[places], checked[places] = better(places), True
         count *= 2

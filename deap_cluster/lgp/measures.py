@@ -188,22 +188,25 @@ def _merge_line(
 def fitness_of(measure: int, at: int, in_float32: bool) -> float:
     """The fitness that a program's sums give, or NaN if float32 has too few digits to tell."""
     sums = doubles_at(at)
-    value, spread, size = sums[TOTAL], 1.0, 0.0
+    value, spread, size, gap = sums[TOTAL], 1.0, 0.0, 0.0
     if measure in (CLUSTER, GAUSSIAN):
         spread = math.sqrt(sums[SQUARES] / sums[WEIGHT] + sums[SQUARES + 1] / sums[WEIGHT + 1])
         gap, size = abs(sums[MEAN] - sums[MEAN + 1]), max(abs(sums[MEAN]), abs(sums[MEAN + 1]))
-        if measure == CLUSTER:  # section 2.1: D = |mean0 - mean1| / sqrt(sd0^2 + sd1^2)
-            value = min(gap / spread, PERFECT_SEPARATION) if gap > max(ROUNDING * size, TINY) else 0.0
     elif measure == SCALED_ERROR:
         spread, size = math.sqrt(sums[SQUARES] / sums[WEIGHT]), abs(sums[MEAN])
-        if spread <= max(ROUNDING * size, TINY):  # an output that varies by rounding alone explains nothing
+    rounding = max(ROUNDING * size, TINY)
+    if measure == CLUSTER:  # section 2.1: D = |mean0 - mean1| / sqrt(sd0^2 + sd1^2)
+        value = min(gap / spread, PERFECT_SEPARATION) if gap > rounding else 0.0
+    elif measure == SCALED_ERROR:
+        if spread <= rounding:  # an output that varies by rounding alone explains nothing
             value += sums[SQUARES] * sums[SLOPE] * sums[SLOPE]
-        predictions = abs(sums[SLOPE]) * (size + spread) + abs(sums[MEAN + 1])
+        predictions = abs(sums[SLOPE]) * (size + spread) * (spread > rounding) + abs(sums[MEAN + 1])
         if in_float32 and math.sqrt(value / sums[WEIGHT]) < _FLOAT32_ROUNDING * predictions:
             return np.nan
         value = -value
-    readable = max(_FLOAT32_ROUNDING * size, _FLOAT32_TINY) < spread < np.inf and math.isfinite(value)
-    return value if readable or not in_float32 else np.nan
+    is_constant = spread <= rounding and gap <= rounding
+    readable = is_constant or spread > max(_FLOAT32_ROUNDING * size, _FLOAT32_TINY)
+    return value if not in_float32 or (readable and math.isfinite(value + spread + size)) else np.nan
 
 
 _SWEEPS: dict[int, list[Callable[..., int]]] = {

@@ -3,6 +3,7 @@
 import functools
 import itertools
 import math
+import operator
 import pickle
 
 import numba
@@ -15,7 +16,7 @@ from deap_cluster import LGPClassifier, lgp
 from deap_cluster.model.primitives import BUILTINS, LIMIT, as_primitive, as_primitives
 from deap_cluster.model.runner import Runner
 from deap_cluster.model.terms import Feature, step
-from deap_cluster.vector_math import exp32, exp64, log32
+from deap_cluster.vector_math import POLYNOMIALS
 
 VALUES = [-1e100, -700.0, -2.5, -1e-9, 0.0, 1e-300, 2e-9, 0.3, 1.0, 51.0, 1e100]
 
@@ -82,17 +83,71 @@ def test_a_bad_primitive_set_is_explained(primitives, cause):
         as_primitives(primitives)
 
 
+def polynomial(real, name, values):
+    function = POLYNOMIALS[real][name]
+    return numba.vectorize(lambda x: function(x))(np.asarray(values, real))
+
+
+@pytest.mark.parametrize("real", [np.float32, np.float64])
+@pytest.mark.parametrize("name", ["exp", "log", "tanh", "sin", "cos"])
+def test_a_polynomial_is_within_a_few_units_in_the_last_place(name, real):
+    reach = {"exp": 0.9 * np.log(np.finfo(real).max), "log": np.finfo(real).max / 2, "tanh": 1e30}.get(
+        name, 3e3
+    )
+    sizes = np.r_[np.geomspace(1e-30, reach, 3000), np.linspace(0.01, 7, 3000)]
+    edges = [0, np.nan] if name in ("sin", "cos") else [0, np.nan, np.inf, -np.inf, 1e4, -1e4]
+    values = np.r_[sizes, -sizes, edges].astype(real)
+    with np.errstate(all="ignore"):
+        expected, found = getattr(np, name)(values.astype(float)).astype(real), polynomial(real, name, values)
+    unit = np.finfo(real).eps
+    np.testing.assert_allclose(found, expected, rtol=6 * unit, atol=unit if name in ("sin", "cos") else 0)
+
+
+def protected_division(left, right):
+    try:
+        return left / right
+    except ZeroDivisionError:
+        return 1
+
+
+def square(a):
+    return a * abs(a)
+
+
+def power_series(a):
+    total = pow(a, -3)
+    for exponent in range(-1, 2):
+        total += a**exponent
+    total **= 1
+    return total
+
+
 @pytest.mark.parametrize(
-    ("polynomial", "exact", "values", "tolerance"),
+    ("function", "name", "rows", "expected"),
     [
-        (exp32, np.exp, np.linspace(-80, 80, 4001, dtype=np.float32), 5e-7),
-        (exp64, np.exp, np.linspace(-300, 300, 4001), 1e-14),
-        (log32, np.log, np.geomspace(1e-30, 1e30, 4001, dtype=np.float32), 5e-7),
+        (operator.add, "add", [(1, 2)], [3]),
+        (math.sin, "sin", [1], [math.sin(1)]),
+        (np.maximum, "max", [(1, 2)], [2]),
+        (operator.neg, "neg", [2], [-2]),
+        (operator.truediv, "truediv", [(1, 1e-12), (-1, 0), (0, 0)], [1e12, -LIMIT, 0]),
+        (operator.lt, "lt", [(1, 2), (2, 2)], [1, 0]),
+        (operator.pow, "own_pow", [(-2, 2), (-2, 0.5)], [4, 0]),
+        (math.log, "own_log", [2, -2, 0], [math.log(2), 0, -LIMIT]),
+        (math.hypot, "hypot", [(3, 4)], [5]),
+        (np.exp, "own_exp", [60, 1000], [math.exp(60), LIMIT]),
+        (np.arctan2, "arctan2", [(1, 2)], [math.atan2(1, 2)]),
+        (protected_division, "protected_division", [(3, 2), (3, 0), (0, 0), (1, 1e-12)], [1.5, 1, 1, 1e12]),
+        (square, "own_square", [-3], [-9]),
+        (power_series, "power_series", [2, 0], [3.625, LIMIT]),
     ],
 )
-def test_the_polynomials_agree_with_numpy(polynomial, exact, values, tolerance):
-    compiled = numba.njit(lambda x: polynomial(x))
-    np.testing.assert_allclose(list(map(compiled, values)), exact(values.astype(float)), rtol=tolerance)
+def test_functions_as_in_deaps_examples_are_primitives(function, name, rows, expected):
+    primitive = as_primitive(function)
+    assert primitive.name == name
+    assert primitive == as_primitive(function)
+    assert interpreted(primitive, rows).tolist() == expected
+    assert [primitive(*np.ravel(row)) for row in rows] == expected
+    assert pickle.loads(pickle.dumps(primitive)).name == name
 
 
 def test_a_set_of_primitives_has_the_same_order_in_every_process():
