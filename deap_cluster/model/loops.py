@@ -93,7 +93,7 @@ def address_of_primitive(primitive: Primitive, precision: type = np.float64, vec
     try:
         return _made.setdefault((primitive, vector), _user_loop(function, names, vector)).address
     except (numba.NumbaError, numba.UnsupportedBytecodeError) as error:
-        if vector:  # it passes math.log a base, say
+        if vector:  # it passes an array to np.exp, say
             return address_of_primitive(primitive)
         raise ValueError(
             f"numba cannot compile primitive {primitive.name!r}: it must map floats to a float with "
@@ -116,7 +116,7 @@ def value_of(primitive: Primitive, operands: Sequence[float]) -> float:
 def _user_loop(function: Callable[..., float], names: dict[str, Any], vector: bool) -> Any:
     """A row on which the function raises gives 0. A `vector` loop leaves that to the other one."""
     errors = "python" if catches_division(function) else "numpy"
-    compiled = numba.njit(for_numba(function), error_model=errors, forceinline=True)
+    compiled = numba.njit(for_numba(function), error_model=errors, forceinline=True, _nrt=True)
     unguarded = exact(variant(apply, "own", operation=compiled, finish=embedded(protect), **names))
 
     @numba.njit
