@@ -1,4 +1,4 @@
-"""`LGPClassifier`."""
+"""`LGPClassifier` and `LGPRegressor`."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -9,10 +9,11 @@ from ..data.training import TrainingData
 from ..evolution import Run, Stack, Toolbox
 from ..evolution.objective import Fitness
 from ..fitted import Model
+from ..lgp import regression
 from ..lgp.rules import RULES
 from ..model.primitives import ARITHMETIC, PrimitiveLike
 from ..settings import check_choice
-from .base import EvolvedClassifier
+from .base import EvolvedClassifier, EvolvedRegressor
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -61,3 +62,41 @@ class LGPClassifier(EvolvedClassifier):
     def _model_of(self, run: Run) -> Model:
         self.program_ = run.best.individuals()[0]
         return run.toolbox.compile(self.program_, rule=self.rule)
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class LGPRegressor(EvolvedRegressor):
+    """Symbolic regression: one free-form formula, which is the exact law if the search finds one.
+
+    Short programs evolve as the parts of a weighted sum, or of a product of powers. Constants are tuned by
+    Levenberg-Marquardt, and a part must explain enough to pay for its length. The run ends early when a
+    formula is exact. To search for a set time, give `generations=10**6` and `max_time`.
+
+    primitives: built-in names and functions of one to three floats. One that is listed twice is drawn twice
+        as often.
+    program_length, max_parts: the most instructions in a part, and the most parts.
+    extrapolate: let an inexact formula follow columns beyond their training range. An exact one always does.
+
+    `is_exact_` says whether the formula fits the training rows to rounding. The other parameters and the
+    fitted attributes are those of every estimator here: see docs/estimators.md.
+    """
+
+    primitives: Iterable[PrimitiveLike] = regression.PRIMITIVES
+    program_length: int = 12
+    max_parts: int = 20
+    extrapolate: bool = False
+    population_size: int = 1000
+    generations: int = 300
+    max_rows: int | None = 10_000
+
+    def _make_toolbox(self, data: TrainingData, seed: int) -> Toolbox:
+        return regression.make_toolbox(data, self.primitives, self.program_length, self.max_parts, seed)
+
+    def _evolve(self, population: Stack, toolbox: Toolbox, hooks: list[Any], **control: Any) -> None:
+        regression.evolve(population, toolbox, self.generations, hooks=hooks, **control)
+
+    def _model_of(self, run: Run) -> Model:
+        toolbox = run.toolbox
+        formula, names = toolbox.search.best.formula, toolbox.space.layout["primitives"]
+        self.is_exact_ = formula.is_exact
+        return regression.finished_model(formula, toolbox.data, names, self.extrapolate)

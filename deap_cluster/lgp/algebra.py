@@ -4,7 +4,7 @@ The rules hold for the protected primitives, so `x * y / y`, which is 1 where y 
 change the order of rounding, so `same_values` checks a result on real rows.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from functools import reduce
 
@@ -16,7 +16,7 @@ from ..model.terms import Feature, Step, Term, features_of, size_of, step, steps
 
 _CANCELLED = 1e-13  # a sum below this share of its summands is rounding alone
 _TOLERANCE, _LAST_DIGITS = 1e-10, 1e-12  # rounding, as shares of the values' spread and of a value
-_MOST_EXPANDED = 16  # summands in a product of sums that is multiplied out
+MOST_EXPANDED = 16  # summands in a product of sums that is multiplied out
 _SCALING_SIZE = 2  # what the legend's line about a scaled column costs a reader
 
 
@@ -94,7 +94,7 @@ def in_own_units(feature: Feature) -> WeightedSum:
     return WeightedSum({plain: 1 / feature.scale}, -feature.offset / feature.scale)
 
 
-class _Rewriter:
+class Rewriter:
     """Turns each step into a weighted sum, from the leaves up."""
 
     def __init__(self, own_units: bool, expand: bool) -> None:
@@ -111,13 +111,14 @@ class _Rewriter:
             return sums[term] if isinstance(term, Step) else WeightedSum.of(term)
 
         for each in steps_of(total.weights):
-            sums[each] = self._apply(each, [sum_of(operand) for operand in each.operands])
+            sums[each] = self.apply(each, [sum_of(operand) for operand in each.operands])
         collected = WeightedSum({}, total.bias)
         for term, weight in total.weights.items():
             collected = collected.plus(sum_of(term), weight)
         return collected
 
-    def _apply(self, each: Step, operands: list[WeightedSum]) -> WeightedSum:
+    def apply(self, each: Step, operands: list[WeightedSum]) -> WeightedSum:
+        """The sum for a step, given those for its operands."""
         name, first, last = each.primitive.name, operands[0], operands[-1]
         if not any(operand.weights for operand in operands):
             return WeightedSum.of(each.primitive(*(operand.bias for operand in operands)))
@@ -137,7 +138,7 @@ class _Rewriter:
     def _product(self, first: WeightedSum, last: WeightedSum, name: str) -> WeightedSum:
         if not first.weights or not last.weights:
             return first.times(last.bias) if first.weights else last.times(first.bias)
-        if self.expand and len(first.weights) * len(last.weights) <= _MOST_EXPANDED:
+        if self.expand and len(first.weights) * len(last.weights) <= MOST_EXPANDED:
             total = first.times(last.bias).plus(WeightedSum(last.weights), first.bias)
             for term, weight in first.weights.items():
                 for other, factor in last.weights.items():
@@ -151,11 +152,15 @@ class _Rewriter:
         if first == last and name == "square":
             return step("square", first)
         factors = [first, last]
-        if self.expand and len(flat := _factors_of(first) + _factors_of(last)) <= _MOST_EXPANDED:
+        if self.expand and len(flat := _factors_of(first) + _factors_of(last)) <= MOST_EXPANDED:
             factors = flat
-        for factor in factors:
-            self._ranks.setdefault(factor, len(self._ranks))
-        return product(sorted(factors, key=self._ranks.__getitem__))
+        return product(self.in_order(factors))
+
+    def in_order(self, terms: Collection[Term]) -> list[Term]:
+        """Sorted by when each was first seen here."""
+        for term in terms:
+            self._ranks.setdefault(term, len(self._ranks))
+        return sorted(terms, key=self._ranks.__getitem__)
 
 
 def _against_constant(name: str, first: WeightedSum, last: WeightedSum) -> WeightedSum:
@@ -183,7 +188,7 @@ def product(factors: Iterable[Term]) -> Term:
 
 def rewritings(total: WeightedSum, own_units: bool = False) -> list[WeightedSum]:
     """Sums that equal `total` but for rounding, with and without products multiplied out."""
-    found = [_Rewriter(own_units, expand).rewrite(total) for expand in (False, True)]
+    found = [Rewriter(own_units, expand).rewrite(total) for expand in (False, True)]
     return [each for each in found if all(abs(w) < LIMIT for w in [each.bias, *each.weights.values()])]
 
 
@@ -192,8 +197,15 @@ def simplified(total: WeightedSum, cells: np.ndarray, keep_signs: bool = False) 
     found = rewritings(total, own_units=True)
     if any(feature.is_scaled for feature in features_of(list(total.weights))):
         found += map(_with_summands_in_own_units, rewritings(total))
+    return smallest_equal(total, found, cells, keep_signs)
+
+
+def smallest_equal(
+    total: WeightedSum, options: list[WeightedSum], cells: np.ndarray, keep_signs: bool = False
+) -> WeightedSum:
+    """The smallest of `options` that has the values of `total` on `cells`, or else `total`."""
     expected = total.values(cells)
-    for each in sorted(found, key=lambda each: each.size):
+    for each in sorted(options, key=lambda each: each.size):
         # Summands that stand apart are easier to read, which is worth a weight for each.
         if each.size <= total.size + len(each.weights) + 1:
             values = each.values(cells)

@@ -1,0 +1,111 @@
+"""A table made ready for the search: its inputs, and the forms that suit it."""
+
+import numpy as np
+
+from ...data.training import TrainingData
+from ...evolution.budget import Budget
+from ...model.features import plain_features, standardised_features
+from ...model.primitives import ARITHMETIC, Primitive
+from ...model.table import Table
+from ...model.terms import Feature, Term
+from ..interpreter import Interpreter
+from ..program import ProgramSpace
+from .combination import Combination
+from .forms import (
+    LAW_ROWS,
+    PRODUCT,
+    RECIPROCAL,
+    ROOT,
+    SIMPLE_NUMBERS,
+    STANDARD_SCORES,
+    STANDARDISED_SUM,
+    SUM,
+    Form,
+    Shape,
+)
+from .rewiring import Menu, Rewiring
+
+_REGISTERS = 6
+_TABLE_ROWS = 2048
+_MOST_FACTORS = 48  # columns whose powers are fitted all at once
+_USABLE_SHARE = 0.8
+_FUNCTION_CHANCES = (0.0, 0.25, 0.25, 0.5)
+
+
+class Problem:
+    """Makes the `Form` of each shape, on a sample of the rows or on all of them."""
+
+    def __init__(
+        self, data: TrainingData, primitives: tuple[Primitive, ...], length: int, budget: Budget
+    ) -> None:
+        self.data = data
+        self._machines: dict[bool, tuple[Interpreter, Rewiring]] = {}
+        for standardised in (False, True):
+            inputs: list[Term] = [*(standardised_features if standardised else plain_features)(data)]
+            space = ProgramSpace(inputs or [0.0], primitives, _REGISTERS, (1, length))
+            interpreter = Interpreter(space, Table.of(data, space.inputs), budget)
+            self._machines[standardised] = interpreter, Rewiring(space)
+        interpreter, self.rewiring = self._machines[False]
+        self.space = interpreter.space
+
+        numbers = [
+            i
+            for i, each in enumerate(self.space.inputs)
+            if isinstance(each, Feature) and each.kind == "number"
+        ]
+        self._factors = np.array(
+            [i for i in numbers if interpreter.table.input_values(np.array([i])).all()], int
+        )
+        if len(self._factors) > min(_MOST_FACTORS, len(data.targets) // 3):
+            self._factors = self._factors[:0]
+        self._nonzero = np.flatnonzero(np.abs(data.targets) > 1e-100 * np.abs(data.targets).max())
+        names = {primitive.name for primitive in primitives}
+        suits = {
+            PRODUCT: len(self._nonzero) >= _USABLE_SHARE * len(data.targets),
+            SUM: True,
+            STANDARDISED_SUM: True,
+            ROOT: data.targets.min() >= 0 or data.targets.max() <= 0,
+            RECIPROCAL: len(self._nonzero) == len(data.targets),
+        }
+        self.shapes = [shape for shape, suited in suits.items() if suited and shape.needs <= names]
+
+    def usable_rows(self, shape: Shape) -> np.ndarray:
+        return self._nonzero if shape == PRODUCT else np.arange(len(self.data.targets))
+
+    def sample(self, shape: Shape, generator: np.random.Generator) -> np.ndarray:
+        """The rows for one attempt."""
+        rows, count = self.usable_rows(shape), _TABLE_ROWS if shape.standardised else LAW_ROWS
+        return rows if len(rows) <= count else np.sort(generator.choice(rows, count, replace=False))
+
+    def menu(self, shape: Shape) -> Menu:
+        """Every primitive, and constants of the size of the shape's inputs."""
+        return Menu(
+            np.arange(len(self.space.primitives)), STANDARD_SCORES if shape.standardised else SIMPLE_NUMBERS
+        )
+
+    def short_menu(self, generator: np.random.Generator) -> Menu:
+        """Arithmetic, some of the other primitives, and sometimes no constant but 1."""
+        names, chance = (
+            [primitive.name for primitive in self.space.primitives],
+            generator.choice(_FUNCTION_CHANCES),
+        )
+        chosen = {
+            name
+            for name in dict.fromkeys(names)
+            if name in (*ARITHMETIC, "square") or generator.random() < chance
+        }
+        constants = SIMPLE_NUMBERS if generator.random() < 0.6 else np.ones(1)
+        return Menu(np.flatnonzero([name in chosen for name in names]), constants)
+
+    def form(self, shape: Shape, rows: np.ndarray, relative: bool) -> Form:
+        interpreter, rewiring = self._machines[shape.standardised]
+        if len(rows) < interpreter.table.n_rows:
+            interpreter = interpreter.on(interpreter.table.take(rows))
+        return Form.of(shape, interpreter, rewiring, relative)
+
+    def start(self, shape: Shape, rows: np.ndarray) -> Combination:
+        """The combination that an attempt starts from. A product has a power of each column for free."""
+        form = self.form(shape, rows, relative=not shape.standardised)
+        factors = self._factors if shape == PRODUCT else self._factors[:0]
+        parts = form.parts(self.rewiring.inputs(factors), np.ones(len(factors), bool))
+        return Combination(form, parts, len(factors)).pruned()

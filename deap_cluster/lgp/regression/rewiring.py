@@ -1,0 +1,194 @@
+"""Variation that edits a program as an expression, so that every change reaches the output."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...jit import exact, kernel
+from ...randomness import below, normal, uniform
+from ..graph import compiled_reference, copying_instruction, pack, unpack
+from ..liveness import N_FIELDS, OPERAND, PRIMITIVE, THE_CONSTANT, VALUE
+from ..program import MAX_REGISTERS, ProgramSpace
+
+# The kinds of edit, and of new operand, as running totals of their shares.
+_WRAP, _REPLACE, _BYPASS, _CHANGE_PRIMITIVE = 0.5, 0.68, 0.8, 0.9
+_INPUT, _CONSTANT, _NEW_NODE, _DONATED = 0.48, 0.65, 0.79, 0.95
+_ANOTHER_EDIT = 0.45
+
+
+class Menu(NamedTuple):
+    """The primitives, by their positions, and the constants that new instructions draw from."""
+
+    primitives: np.ndarray
+    constants: np.ndarray
+
+
+class Rewiring:
+    """Edits programs of one space."""
+
+    def __init__(self, space: ProgramSpace) -> None:
+        self.space = space
+        self._copying = copying_instruction(space.primitives)
+        self._machine = (space.arities, space.n_registers, len(space.inputs), self._copying)
+
+    def inputs(self, numbers: np.ndarray) -> np.ndarray:
+        """Programs whose outputs are the inputs with these numbers."""
+        programs = np.tile(self._copying, (len(numbers), self.space.shape[1], 1))
+        programs[..., OPERAND] = self.space.n_registers + numbers[:, None]
+        return programs
+
+    def mutate(
+        self, programs: np.ndarray, donors: np.ndarray, menu: Menu, generator: np.random.Generator
+    ) -> None:
+        """Give each program one or more edits in place, some of which graft on a piece of a donor."""
+        _mutate(programs, donors, *self._machine, *menu, int(generator.integers(2**63)))
+
+    def counts(self, programs: np.ndarray) -> np.ndarray:
+        """Each program's numbers of operations, of references to inputs, and of constants."""
+        counts = np.zeros((len(programs), 3))
+        _count(programs, *self._machine, counts)
+        return counts
+
+
+@exact
+def _copy(source: np.ndarray, target: np.ndarray) -> None:
+    for line in range(len(source)):
+        for field in range(N_FIELDS):
+            target[line, field] = source[line, field]
+
+
+@exact
+def _new_operand(
+    nodes: np.ndarray,
+    node: int,
+    donated: int,
+    first: int,
+    primitives: np.ndarray,
+    n_registers: int,
+    n_inputs: int,
+    constants: np.ndarray,
+    stream: np.ndarray,
+) -> int:
+    """An operand for `node`. The `donated` nodes lie before `first`, and node 0 is free."""
+    draw = uniform(stream)
+    if _INPUT <= draw < _CONSTANT:
+        nodes[node, VALUE] = constants[below(stream, len(constants))]
+        return THE_CONSTANT
+    if _CONSTANT <= draw < _NEW_NODE:
+        nodes[0, PRIMITIVE] = primitives[below(stream, len(primitives))]
+        nodes[0, VALUE] = constants[below(stream, len(constants))]
+        for field in range(OPERAND, VALUE):
+            is_constant = field > OPERAND and uniform(stream) < _CONSTANT - _INPUT
+            nodes[0, field] = THE_CONSTANT if is_constant else n_registers + below(stream, n_inputs)
+        return compiled_reference(np.int64(0))
+    if _NEW_NODE <= draw < _DONATED and donated:
+        return compiled_reference(2 * min(below(stream, 2 * donated), donated - 1) + 1)
+    if draw >= _DONATED and node > first + 1:
+        return compiled_reference(first + 2 * below(stream, (node - first) // 2) + 1)
+    return n_registers + below(stream, n_inputs)
+
+
+@exact
+def _edit(
+    nodes: np.ndarray,
+    donated: int,
+    first: int,
+    count: int,
+    arities: np.ndarray,
+    n_registers: int,
+    n_inputs: int,
+    primitives: np.ndarray,
+    constants: np.ndarray,
+    stream: np.ndarray,
+) -> None:
+    """Change one operand or primitive. The node after the `count` others holds the output as its operand."""
+    chosen = below(stream, count + 1)
+    node, draw = first + 2 * chosen + 1, uniform(stream)
+    arity = arities[int(nodes[node, PRIMITIVE])] if chosen < count else 1
+    field = OPERAND + below(stream, arity)
+    old = int(nodes[node, field])
+    target, start, stop = node, field, field + 1
+    if old == THE_CONSTANT and draw < _BYPASS:
+        if draw < _WRAP:
+            nodes[node, VALUE] *= np.exp(0.3 * normal(stream))
+        else:
+            nodes[node, VALUE] = constants[below(stream, len(constants))]
+        return
+    if _REPLACE <= draw < _BYPASS and old < THE_CONSTANT:
+        inner = compiled_reference(old)
+        kept = nodes[inner, OPERAND + below(stream, arities[int(nodes[inner, PRIMITIVE])])]
+        if kept != THE_CONSTANT:
+            nodes[node, field] = kept
+        return
+    if _BYPASS <= draw < _CHANGE_PRIMITIVE and chosen < count:
+        nodes[node, PRIMITIVE] = primitives[below(stream, len(primitives))]
+        start, stop = OPERAND + arity, OPERAND + arities[int(nodes[node, PRIMITIVE])]
+    elif draw < _WRAP or draw >= _BYPASS:
+        target = node - 1
+        nodes[target, PRIMITIVE], nodes[target, VALUE] = (
+            primitives[below(stream, len(primitives))],
+            nodes[node, VALUE],
+        )
+        start, stop = OPERAND, OPERAND + arities[int(nodes[target, PRIMITIVE])]
+    for each in range(start, stop):
+        nodes[target, each] = _new_operand(
+            nodes, target, donated, first, primitives, n_registers, n_inputs, constants, stream
+        )
+    if target != node:
+        nodes[target, start + below(stream, stop - start)] = old
+        nodes[node, field] = compiled_reference(target)
+
+
+@kernel
+def _mutate(
+    programs: np.ndarray,
+    donors: np.ndarray,
+    arities: np.ndarray,
+    n_registers: int,
+    n_inputs: int,
+    copying: np.ndarray,
+    primitives: np.ndarray,
+    constants: np.ndarray,
+    seed: int,
+) -> None:
+    length, stream = programs.shape[1], np.full(1, seed, np.uint64)
+    nodes, child = np.zeros((4 * length + 4, N_FIELDS)), np.zeros((length, N_FIELDS))
+    work = np.zeros(len(nodes) + MAX_REGISTERS, np.int64)
+    for p in range(len(programs)):
+        program, donor = programs[p], donors[below(stream, len(donors))]
+        donated, _ = unpack(donor, arities, n_registers, n_inputs, copying, work, nodes, np.int64(0))
+        first = 2 * donated + 2
+        while True:
+            count, output = unpack(program, arities, n_registers, n_inputs, copying, work, nodes, first)
+            last = first + 2 * count + 1
+            for field in range(N_FIELDS):
+                nodes[last, field] = copying[field]
+            nodes[last, OPERAND] = output
+            _edit(nodes, donated, first, count, arities, n_registers, n_inputs, primitives, constants, stream)
+            output = int(nodes[last, OPERAND])
+            if output != THE_CONSTANT:
+                root = compiled_reference(output) if output < THE_CONSTANT else last
+                if pack(nodes, root, arities, n_registers, work, child):
+                    _copy(child, program)
+            if uniform(stream) > _ANOTHER_EDIT:
+                break
+
+
+@kernel
+def _count(
+    programs: np.ndarray,
+    arities: np.ndarray,
+    n_registers: int,
+    n_inputs: int,
+    copying: np.ndarray,
+    counts: np.ndarray,
+) -> None:
+    nodes = np.zeros((2 * programs.shape[1], N_FIELDS))
+    work = np.zeros(programs.shape[1] + MAX_REGISTERS, np.int64)
+    for p in range(len(programs)):
+        count, _ = unpack(programs[p], arities, n_registers, n_inputs, copying, work, nodes, np.int64(0))
+        counts[p, 0], counts[p, 1] = count, count == 0
+        for node in range(1, 2 * count, 2):
+            for field in range(OPERAND, OPERAND + arities[int(nodes[node, PRIMITIVE])]):
+                counts[p, 1] += nodes[node, field] >= 0
+                counts[p, 2] += nodes[node, field] == THE_CONSTANT

@@ -1,0 +1,110 @@
+"""School algebra on a finished formula, which ignores the primitives' protections and so cancels more.
+
+A result counts only if it has the same values on the training rows.
+"""
+
+from collections import Counter
+from collections.abc import Collection
+
+import numpy as np
+
+from ...model.terms import Step, Term, step
+from ..algebra import MOST_EXPANDED, Rewriter, WeightedSum, product
+
+_SAMPLE = 64  # rows on which the sign of a factor is read
+_UNDOES = {("exp", "log"), ("log", "exp"), ("sqrt", "square"), ("square", "sqrt")}
+_OF_SIZES, _ODD = ("sqrt", "log", "abs"), ("sin", "tanh")
+_HIGHEST_POWER = 12
+
+
+def tidied(total: WeightedSum, cells: np.ndarray, names: Collection[str]) -> list[WeightedSum]:
+    """Other ways to write `total` with the primitives `names`. The caller must check their values."""
+    sample = cells[:: max(len(cells) // _SAMPLE, 1)]
+    ways = ((False, False), (True, False), (True, True))
+    return [_Canceller(*way, sample, names).rewrite(total) for way in ways]
+
+
+class _Canceller(Rewriter):
+    """Keeps each product and quotient as powers of its factors, and each factor positive if it can.
+
+    `split` expands a quotient by a sum too, into one quotient for each summand above.
+    """
+
+    def __init__(self, expand: bool, split: bool, cells: np.ndarray, names: Collection[str]) -> None:
+        super().__init__(own_units=False, expand=expand)
+        self.split, self.cells, self.names = split, cells, names
+        self._powers: dict[Term, Counter[Term]] = {}
+        self._sums: dict[Term, WeightedSum] = {}
+
+    def apply(self, each: Step, operands: list[WeightedSum]) -> WeightedSum:
+        name, first, last = each.primitive.name, operands[0], operands[-1]
+        if name in ("mul", "square") and first.weights and last.weights:
+            return self._times(first, last)
+        if name == "div" and last.weights:
+            lead, powers = self._as_factor(last)
+            return self._times(first, self._monomial(Counter({k: -v for k, v in powers.items()}), 1 / lead))
+        if name in (*_OF_SIZES, *_ODD, "cos", "exp") and first.weights:
+            inner = first.term()
+            if isinstance(inner, Step) and (name, inner.primitive.name) in _UNDOES:
+                return self._sums.get(inner.operands[0]) or WeightedSum.of(inner.operands[0])
+            leaning = sum(map(np.sign, [*first.weights.values(), first.bias]))
+            if self._is_negative(first) if name in _OF_SIZES else name != "exp" and leaning < 0:
+                return super().apply(each, [first.times(-1.0)]).times(-1.0 if name in _ODD else 1.0)
+        return super().apply(each, operands)
+
+    def _is_negative(self, total: WeightedSum) -> bool:
+        if len(total.weights) == 1 and not total.bias:
+            return next(iter(total.weights.values())) < 0
+        return bool(np.median(total.values(self.cells)) < 0)
+
+    def _as_factor(self, total: WeightedSum) -> tuple[float, Counter[Term]]:
+        """A number and powers whose product is `total`."""
+        lead, rest = total.factored()
+        if self._is_negative(rest):
+            lead, rest = -lead, rest.times(-1.0)
+        if len(rest.weights) > 1 or rest.bias:
+            self._sums[rest.term()] = rest
+        return lead, self._powers_of(rest.term())
+
+    def _powers_of(self, term: Term) -> Counter[Term]:
+        return Counter() if term == 1.0 else self._powers.get(term) or Counter({term: 1})
+
+    def _times(self, first: WeightedSum, last: WeightedSum) -> WeightedSum:
+        if not first.weights or not last.weights:
+            return first.times(last.bias) if first.weights else last.times(first.bias)
+        sides = [[self._as_factor(each)] for each in (first, last)]
+        if self.expand and len(first.weights) * len(last.weights) <= MOST_EXPANDED:
+            spread = [self._summands(each) for each in (first, last)]
+            for side in (0, 1):  # a sum stays whole if the other side divides by it
+                divisors = sides[side][0][1] if self.split else self._sums
+                if not any(powers[each] < 0 for _, powers in spread[1 - side] for each in divisors):
+                    sides[side] = spread[side]
+        total = WeightedSum()
+        for weight, powers in sides[0]:
+            for other_weight, other_powers in sides[1]:
+                joined = powers.copy()
+                joined.update(other_powers)
+                total = total.plus(self._monomial(joined, weight * other_weight))
+        return total
+
+    def _summands(self, total: WeightedSum) -> list[tuple[float, Counter[Term]]]:
+        summands = [(weight, self._powers_of(term)) for term, weight in total.weights.items()]
+        return summands + [(total.bias, Counter())] * bool(total.bias)
+
+    def _monomial(self, powers: Counter[Term], weight: float) -> WeightedSum:
+        kept = Counter({factor: powers[factor] for factor in self.in_order(powers) if powers[factor]})
+        above, below = (
+            product(self._power(factor, sign * power) for factor, power in kept.items() if sign * power > 0)
+            for sign in (1, -1)
+        )
+        term = step("div", above, below)
+        if term in self._sums:
+            return self._sums[term].times(weight)
+        if max(map(abs, kept.values()), default=0) <= _HIGHEST_POWER:
+            self._powers[term] = kept
+        return WeightedSum.of(term).times(weight)
+
+    def _power(self, factor: Term, power: int) -> Term:
+        if power > 1 and "square" in self.names:
+            return step("mul", step("square", self._power(factor, power // 2)), factor if power % 2 else 1.0)
+        return product([factor] * power)
