@@ -3,22 +3,26 @@
 import os
 import warnings
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, validate_data
 
+from ..data.frames import TypedTable
 from ..data.schema import Column
 from ..data.training import TrainingData
 from ..evolution.blas import one_blas_thread
 from ..evolution.budget import now
-from ..evolution.checkpoint import Checkpoint, read_checkpoint
+from ..evolution.checkpoint import Checkpoint
 from ..evolution.fingerprint import describe_hooks, fingerprint
 from ..evolution.hooks import Hook
+from ..evolution.interrupts import watching_for_ctrl_c
 from ..evolution.loop import checked_hooks
+from ..evolution.resuming import stored_population
 from ..evolution.run import Run
 from ..evolution.stack import Stack
 from ..evolution.toolbox import Toolbox
@@ -45,6 +49,15 @@ def _warn_of_left_out(columns: tuple[Column, ...]) -> None:
         listed = ", ".join(left_out[:_MOST_LISTED]) + ", ..." * (len(left_out) > _MOST_LISTED)
         advice = "Drop them to silence this, or give one that holds measurements a float dtype."
         warnings.warn(f"These columns are left out: {listed}. {advice}", stacklevel=4)
+
+
+def _has_names(X: Any) -> bool:
+    """Whether a table's columns are named by text, so that they are matched by name."""
+    if isinstance(X, TypedTable):
+        return True
+    record = X[0] if isinstance(X, list | tuple) and X else X
+    names = record if isinstance(record, Mapping) else getattr(X, "column_names", getattr(X, "columns", [0]))
+    return all(isinstance(name, str) for name in names)
 
 
 # A dataclass writes the constructor that scikit-learn wants, which stores its arguments and no more.
@@ -89,9 +102,10 @@ class EvolvedEstimator(BaseEstimator, ABC):
         seed, witness = as_seed(self.random_state), _Witness()
         hooks = checked_hooks(self.hooks)
         started = now()
-        with one_blas_thread(), ExitStack() as cleanup:
+        with watching_for_ctrl_c(), one_blas_thread(), ExitStack() as cleanup:
             rows = TrainingData.of(X, y, sample_weight, task=self._task, weight_meaning=self.weight_meaning)
-            _warn_of_left_out(rows.columns)
+            if not isinstance(X, TypedTable):  # whoever typed it has said so
+                _warn_of_left_out(rows.columns)
             toolbox = self._make_toolbox(self._weigh(rows.condensed(max_rows)), seed)
             cleanup.enter_context(toolbox.budget.limited(self.max_time, self.n_jobs, since=started))
             population = self._first_population(toolbox)
@@ -116,13 +130,11 @@ class EvolvedEstimator(BaseEstimator, ABC):
         if self.initial_population is None:
             return population
         if isinstance(self.initial_population, str | os.PathLike):
-            given = population.like(read_checkpoint(self.initial_population)["population"])
-            if given.genes.shape[1:] != population.genes.shape[1:]:
-                raise ValueError(f"{self.initial_population} holds individuals of another method or shape")
+            given = stored_population(self.initial_population, population)
         else:
             given = Stack.of(self.initial_population)
             toolbox.stack_of(given)  # only checks them: their old fitness decides which are the best
-        best = given.ranking()[: len(population)]
+        best = np.sort(given.ranking()[: len(population)])
         population.genes[: len(best)] = given.genes[best]
         return population
 
@@ -135,23 +147,45 @@ class EvolvedEstimator(BaseEstimator, ABC):
         settings["hooks"] = describe_hooks(checked_hooks(self.hooks))
         settings["seed"] = None if self.random_state is None else seed
         settings["start"] = None if self.initial_population is None else population.genes
-        return Checkpoint(self.checkpoint, fingerprint(type(self), settings, rows.fingerprint()))
+        name = fingerprint(type(self), settings, rows.fingerprint())
+        return Checkpoint(self.checkpoint, name, is_seeded=self.random_state is not None)
 
     def _keep(self, run: Run, X: Any, rows: TrainingData) -> None:
-        self.model_ = self._model_of(run)
+        model = self._model_of(run)
+        self.model_ = self._annotated(model, rows)
+        if front := getattr(self, "front_", None):
+            self.front_: list[Model] = [
+                self.model_ if each is model else self._annotated(each, rows) for each in front
+            ]
         self.size_ = self.model_.size
         self.logbook_ = run.logbook
         self.n_evaluations_ = sum(run.logbook.select("nevals"))
-        self._last_generation = run.population
+        self._last_generation = run.population if run.answer is None else run.population.led_by(run.answer)
         self.n_features_in_ = len(rows.columns)
-        if hasattr(X, "columns") and all(isinstance(name, str) for name in X.columns):
-            self.feature_names_in_ = np.array(list(X.columns), object)
+        if _has_names(X):
+            self.feature_names_in_ = np.array([column.name for column in rows.columns], object)
+
+    def _annotated(self, model: Model, rows: TrainingData) -> Model:
+        """The model with what its search did not know, such as the spread of the whole table."""
+        return model.profiled(rows)
 
     @property
     def population_(self) -> list[Any]:
-        """The last generation, as new individuals."""
+        """The last generation, as new individuals. The model's own is first if a stage refined it."""
         self._fitted_model()
         return self._last_generation.individuals()
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Each column's share of how far the scores move over the training rows."""
+        return self._fitted_model().importances
+
+    def _model_for(self, X: Any) -> Model:
+        """The model, after scikit-learn's warning if only one of `X` and the training table has names."""
+        model = self._fitted_model()
+        if _has_names(X) != hasattr(self, "feature_names_in_") and not isinstance(X, TypedTable):
+            validate_data(self, X, reset=False, skip_check_array=True, ensure_2d=False)
+        return model
 
     def _fitted_model(self) -> Model:
         check_is_fitted(self, "model_")
@@ -159,7 +193,8 @@ class EvolvedEstimator(BaseEstimator, ABC):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        accepted = tags.input_tags
+        accepted.allow_nan = accepted.sparse = accepted.string = accepted.categorical = True
         return tags
 
 
@@ -178,18 +213,34 @@ class EvolvedClassifier(ClassifierMixin, EvolvedEstimator):
 
     @property
     def classes_(self) -> np.ndarray:
+        """The labels, sorted."""
         return self._fitted_model().classes
 
     def predict(self, X: Any) -> np.ndarray:
         """The label of each row."""
-        return self._fitted_model().predict(X)
+        return self._model_for(X).predict(X)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Probabilities shaped (rows, classes), in the order of `classes_`."""
-        return self._fitted_model().predict_proba(X)
+        return self._model_for(X).predict_proba(X)
+
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        """The logarithms of `predict_proba`."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Each row's log-odds of `classes_[1]`, or above two classes its scores, shaped (rows, classes)."""
+        scores = self._model_for(X).scores(X)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def _weigh(self, data: TrainingData) -> TrainingData:
         return data.with_class_weight(self.class_weight).by_importance()
+
+    def _annotated(self, model: Model, rows: TrainingData) -> Model:
+        if self.class_weight is not None:
+            model = model.replace(info=model.info | {"class_weighted": 1.0})
+        return super()._annotated(model, rows)
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -202,4 +253,4 @@ class EvolvedRegressor(RegressorMixin, EvolvedEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         """The number that the model gives each row."""
-        return self._fitted_model().predict(X)
+        return self._model_for(X).predict(X)

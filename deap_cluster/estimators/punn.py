@@ -1,4 +1,4 @@
-"""`PUNNClassifier`."""
+"""`PUNNClassifier` and `PUNNRegressor`."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,20 +7,11 @@ from .. import punn
 from ..data.training import TrainingData
 from ..evolution import Run, Stack, Toolbox
 from ..fitted import Model
-from .base import EvolvedClassifier
+from .base import EvolvedClassifier, EvolvedEstimator, EvolvedRegressor
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class PUNNClassifier(EvolvedClassifier):
-    """A product-unit network evolved by HEPCD, at the paper's settings.
-
-    max_nodes, growth, clusters, tolerance: see `punn.make_toolbox`. schedule: see `punn.HEPCD`.
-    min_variance: the paper's second stop rule, off by default.
-
-    Fitting also sets `network_`, `archive_` (set B) and `stages_`. The other parameters and fitted
-    attributes are those of every estimator here: see docs/estimators.md.
-    """
-
+class _NetworkEstimator(EvolvedEstimator):
     max_nodes: int = 6
     growth: float | None = None
     clusters: int = 4
@@ -42,7 +33,7 @@ class PUNNClassifier(EvolvedClassifier):
         )
 
     def _evolve(self, population: Stack, toolbox: Toolbox, hooks: list[Any], **control: Any) -> None:
-        hooks = [punn.HEPCD(toolbox, self.schedule), *hooks]
+        hooks = [punn.HEPCD(toolbox, self.schedule, keep_start=self.initial_population is not None), *hooks]
         punn.evolve(
             population, toolbox, self.generations, min_variance=self.min_variance, hooks=hooks, **control
         )
@@ -51,3 +42,24 @@ class PUNNClassifier(EvolvedClassifier):
         stage = run.hooks[0]
         self.network_, self.archive_, self.stages_ = stage.best, stage.archive, stage.stages
         return run.toolbox.compile(self.network_)
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class PUNNClassifier(_NetworkEstimator, EvolvedClassifier):
+    """A product-unit network evolved by HEPCD, at the paper's settings.
+
+    max_nodes, growth, clusters, tolerance: see `punn.make_toolbox`. schedule: see `deap_cluster.HEPCD`.
+    min_variance: the paper's second stop rule, off by default.
+
+    Fitting also sets `network_`, `archive_` (set B) and `stages_`. The other parameters and fitted
+    attributes are those of every estimator here: see docs/estimators.md.
+    """
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class PUNNRegressor(_NetworkEstimator, EvolvedRegressor):
+    """A weighted sum of products of powers of the columns, evolved by HEPCD to lower the squared error.
+
+    The stages cluster networks by their residuals. Parameters and fitted attributes are `PUNNClassifier`'s,
+    without `class_weight`.
+    """

@@ -5,6 +5,7 @@
 
 from .budget import Budget
 from .generation import Generation, evolve
+from .hepcd import HEPCD, Stage
 from .hooks import Hook
 from .individual import WORST, Individual, MaxFitness, SizeFitness, Space
 from .islands import evolve_islands
@@ -19,6 +20,7 @@ from .table_toolbox import TableToolbox
 from .toolbox import Toolbox
 
 __all__ = [
+    "HEPCD",
     "WORST",
     "BatchFitness",
     "Budget",
@@ -35,6 +37,7 @@ __all__ = [
     "SizeFitness",
     "Space",
     "Stack",
+    "Stage",
     "TableEvaluation",
     "TableToolbox",
     "Toolbox",

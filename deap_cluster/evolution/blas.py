@@ -14,14 +14,14 @@ _users = 0
 
 
 @cache
-def thread_pools() -> ThreadpoolController:
-    """The loaded BLAS and OpenMP libraries. Finding them takes milliseconds, so it is done once."""
+def _thread_pools() -> ThreadpoolController:
+    """Finding the loaded libraries takes milliseconds, so it is done once."""
     return ThreadpoolController()
 
 
 def _release_setting() -> None:
     """threadpoolctl 3.8 lets one thread set BLAS until it leaves a block. Another may need to restore it."""
-    with thread_pools().limit():
+    with _thread_pools().limit():
         pass
 
 
@@ -32,7 +32,7 @@ def one_blas_thread() -> Iterator[None]:
     with _lock:
         if not _users:
             _limit.callback(_release_setting)
-            _limit.callback(thread_pools().limit(limits=1, user_api="blas").restore_original_limits)
+            _limit.callback(_thread_pools().limit(limits=1, user_api="blas").restore_original_limits)
             _release_setting()
         _users += 1
     try:

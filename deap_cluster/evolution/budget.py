@@ -1,7 +1,6 @@
 """The time and threads that a run may use. Work is split the same way whatever they are."""
 
 import math
-import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -26,7 +25,7 @@ class OutOfTime(Exception):
 
 def now() -> float:
     """The clock of all deadlines. It skips compilation, which would otherwise use up a first fit's time."""
-    return time.monotonic() - compilations.seconds
+    return compilations.clock()
 
 
 @dataclass(eq=False)

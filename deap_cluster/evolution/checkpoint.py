@@ -1,8 +1,10 @@
 """Checkpoint files: a NumPy .npz archive of arrays and one JSON manifest. Nothing in them is pickled."""
 
+import io
 import json
 import os
 import time
+import warnings
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
@@ -19,44 +21,67 @@ _WORK_PER_SAVE = 20  # the run works this many times as long as the last save to
 
 
 class Checkpoint:
-    """The file in `folder` for the run with this `fingerprint`."""
+    """The file in `folder` for the run with this `fingerprint`.
 
-    def __init__(self, folder: str | os.PathLike[str], fingerprint: str) -> None:
+    is_seeded: False if the same call should give a new result each time, once a run has finished.
+    """
+
+    def __init__(self, folder: str | os.PathLike[str], fingerprint: str, *, is_seeded: bool = True) -> None:
         if not isinstance(folder, str | os.PathLike):
             raise ValueError(f"checkpoint must be the path of a folder, got {folder!r}")
         if Path(folder).exists() and not Path(folder).is_dir():
             raise ValueError(f"checkpoint must be a folder, but {folder} is a file")
         Path(folder).mkdir(parents=True, exist_ok=True)
         self.path = Path(folder) / f"{fingerprint}.npz"
+        self.is_seeded = is_seeded
         self._leftovers = list(Path(folder).glob(f".{fingerprint}.*.partial.npz"))  # from killed runs
-        self._unsaved: Callable[[], dict[str, Any]] | None = None
+        self._snapshot: Callable[[], dict[str, Any]] | None = None
+        self._state: dict[str, Any] = {}
+        self._is_saved = True
+        self._has_warned = False
         self._due = 0.0
 
     def read(self) -> dict[str, Any] | None:
+        """The stored state, if there is one."""
         return read_checkpoint(self.path, self.path.stem) if self.path.exists() else None
 
     def note(self, snapshot: Callable[[], dict[str, Any]]) -> None:
         """Remember the latest whole generation, and write it if a save is due."""
-        self._unsaved = snapshot
+        self._snapshot = snapshot
         if (started := time.monotonic()) >= self._due:
-            self._write()
+            self.save()
             now = time.monotonic()
             self._due = now + max(_SHORTEST_INTERVAL, _WORK_PER_SAVE * (now - started))
 
-    def close(self) -> None:
-        self._write()
-        for leftover in self._leftovers:
-            leftover.unlink(missing_ok=True)
-
-    def _write(self) -> None:
-        if self._unsaved is None:
+    def save(self, **additions: Any) -> None:
+        """Write the latest generation. If that fails, warn and go on: the run is worth more than its copy."""
+        if self._snapshot is not None:
+            self._state, self._snapshot, self._is_saved = self._snapshot(), None, False
+        if not self._state or (self._is_saved and not additions):
             return
-        arrays: dict[str, Any] = {}
-        manifest = {"format": FORMAT, "version": VERSION, "fingerprint": self.path.stem}
-        text = json.dumps(manifest | {"state": _encode(self._unsaved(), arrays)})
-        with atomic_path(self.path) as temporary:
-            np.savez(temporary, manifest=np.frombuffer(text.encode(), np.uint8), allow_pickle=False, **arrays)
-        self._unsaved = None
+        self._state |= additions
+        try:
+            _write(self.path, self._state)
+            self._is_saved = True
+            while self._leftovers:
+                self._leftovers.pop().unlink(missing_ok=True)
+        except OSError as error:
+            if not self._has_warned:
+                self._has_warned = True
+                cause = error.strerror or error
+                warnings.warn(
+                    f"Could not save the checkpoint {self.path} ({cause}); the run goes on.", stacklevel=2
+                )
+
+
+def _write(path: Path, state: dict[str, Any]) -> None:
+    arrays: dict[str, Any] = {}
+    manifest = {"format": FORMAT, "version": VERSION, "fingerprint": path.stem}
+    text = json.dumps(manifest | {"state": _encode(state, arrays)})
+    archive = io.BytesIO()  # a zip file that fails on disk complains again when it is collected
+    np.savez(archive, manifest=np.frombuffer(text.encode(), np.uint8), **arrays)
+    with atomic_path(path) as temporary:
+        temporary.write_bytes(archive.getbuffer())
 
 
 def read_checkpoint(path: str | os.PathLike[str], fingerprint: str | None = None) -> dict[str, Any]:
@@ -68,7 +93,7 @@ def read_checkpoint(path: str | os.PathLike[str], fingerprint: str | None = None
             if manifest["format"] != FORMAT or fingerprint not in (None, manifest["fingerprint"]):
                 raise ValueError("it belongs to something else")
             if manifest["version"] == VERSION:
-                return dict(_decode(manifest["state"], archive))
+                return _completed(_decode(manifest["state"], archive))
         except Exception as error:  # a damaged archive can raise nearly anything
             cause = str(error) if isinstance(error, zipfile.BadZipFile) else type(error).__name__
             raise ValueError(
@@ -78,6 +103,17 @@ def read_checkpoint(path: str | os.PathLike[str], fingerprint: str | None = None
         f"checkpoint {path} has format version {manifest['version']} and this release reads {VERSION}; "
         "upgrade deap_cluster"
     )
+
+
+def _completed(state: dict[str, Any]) -> dict[str, Any]:
+    """Fill in what release 0.1.0 did not write. Its fitness was always maximised."""
+    log = state["log"]
+    if "seconds" not in log:
+        log["seconds"] = [0.0] * len(log["entries"])
+        log["entries"] = [{"best": entry["max"]} | entry for entry in log["entries"]]
+        archives = (each.get("archive") for each in state["hooks"] if isinstance(each, dict))
+        state["answer"] = next(filter(None, archives), None)
+    return {"origin": None, "finished": False, "answer": None, "numpy_random": None} | state
 
 
 def _encode(value: Any, arrays: dict[str, Any]) -> Any:

@@ -18,7 +18,7 @@ class Hook:
         return False
 
     def finish(self, run: "Run") -> None:
-        """Called once, however the run ends, and after the last checkpoint."""
+        """Called once, however the run ends, and after the last checkpoint. It may set `run.answer`."""
 
     def settings(self) -> Any:
         """What a checkpoint's fingerprint should know about this hook."""
@@ -57,7 +57,7 @@ class Progress(Hook):
         self._bar = Bar(total=run.ngen, unit="gen", leave=False)
 
     def after_generation(self, run: "Run") -> bool:
-        self._bar.set_postfix_str(f"best {run.best.scores[0, 0]:.6g}", refresh=False)
+        self._bar.set_postfix_str(f"best {run.best.scores[0, 0] / run.best.weights[0]:.6g}", refresh=False)
         self._bar.update(run.generation - self._bar.n)
         return False
 

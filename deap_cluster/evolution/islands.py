@@ -1,60 +1,89 @@
 """Islands with ring migration. Each stretch between migrations is one joblib task, so it runs on Dask too."""
 
 import copy
-from collections.abc import Callable, Sequence
+import math
+import random
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from functools import partial
 from typing import Any
 
+import numpy as np
 from deap import tools
 from joblib import Parallel, delayed
 
-from ..settings import check_count
-from .toolbox import Toolbox
+from ..settings import check_count, check_number
+from . import generation
+from .individual import Individual
+from .log import Log
+from .toolbox import Toolbox, as_toolbox
+
+_WHOLE_RUN_SETTINGS = {"hooks", "halloffame", "stall", "checkpoint"}
 
 
 def evolve_islands(
     populations: Sequence[list[Any]],
-    toolbox: Toolbox,
-    evolve: Callable[..., tuple[list[Any], tools.Logbook]],
-    ngen: int,
+    toolbox: Any,
+    evolve: Callable[..., tuple[list[Any], tools.Logbook]] = generation.evolve,
+    ngen: int = 50,
     *,
     interval: int = 10,
     migrants: int = 5,
+    max_time: float | None = None,
     n_jobs: int | None = None,
+    **settings: Any,
 ) -> tuple[list[list[Any]], list[tools.Logbook]]:
-    """Run `evolve(population, toolbox, ngen)` on each island, and return the populations and their logs.
+    """Run `evolve(population, toolbox, ngen, **settings)` on each island, with any DEAP toolbox.
 
     Every `interval` generations, copies of each island's best `migrants` replace the next island's worst.
-    Seeds are drawn before the work is split, so the workers cannot change the result. (Operators that draw
-    from the global `random` are outside that promise.)
+    `n_jobs` islands run at once in other processes, and all end after `max_time` seconds. Seeds are drawn
+    before the work is split, so the number of processes cannot change the result.
+
+    Returns the populations and a log for each.
     """
     check_count("ngen", ngen)
     check_count("interval", interval)
-    if not len(populations):
-        raise ValueError("populations must hold at least one island")
+    if not len(populations) or not all(isinstance(each, Sequence) and len(each) for each in populations):
+        raise ValueError("populations must hold at least one island, and each a list of individuals")
     check_count("migrants", migrants, 0, min(map(len, populations)))
-    islands = [list(population) for population in populations]
-    toolboxes = [copy.deepcopy(toolbox) for _ in islands]
-    for own in toolboxes:
-        own.randomness.reseed(toolbox.randomness.seed())
-    states = [own.state() for own in toolboxes]
-    logs = [tools.Logbook() for _ in islands]
+    if refused := sorted(_WHOLE_RUN_SETTINGS & settings.keys()):
+        raise ValueError(f"islands take no {refused[0]}: it would see only one stretch, in another process")
+    # The wall clock, because workers may be on other machines.
+    deadline = math.inf if max_time is None else time.time() + check_number("max_time", max_time)
+    view, islands = as_toolbox(toolbox), [list(population) for population in populations]
+    toolboxes = [_reseeded_copy(toolbox) for _ in islands]
+    states = [as_toolbox(own).state() for own in toolboxes]
+    logs = [Log(view.stack_of(island).weights) for island in islands]
     with Parallel(n_jobs) as parallel:
         for done in range(0, ngen, interval):
+            if done and time.time() >= deadline:
+                break
             if done and migrants:
                 islands = _after_migration(islands, migrants, toolbox)
+            seeds = [view.randomness.seed() if view.may_use_global_random() else None for _ in islands]
+            task = partial(_stretch, partial(evolve, **settings), min(interval, ngen - done), deadline)
             results = parallel(
-                delayed(_stretch)(evolve, *each, min(interval, ngen - done))
-                for each in zip(islands, toolboxes, states, strict=True)
+                delayed(task)(*each) for each in zip(islands, toolboxes, states, seeds, strict=True)
             )
             for number, (evolved, state, log) in enumerate(results):
-                for individual in evolved:
-                    individual.space = toolbox.space  # a worker's copy would look like another toolbox's
+                if isinstance(toolbox, Toolbox) and isinstance(evolved[0], Individual):
+                    for individual in evolved:
+                        individual.space = toolbox.space  # a worker's copy would look like another toolbox's
                 islands[number], states[number] = list(evolved), state
                 _continue_log(logs[number], log, done)
     return islands, logs
 
 
-def _after_migration(islands: list[list[Any]], migrants: int, toolbox: Toolbox) -> list[list[Any]]:
+def _reseeded_copy(toolbox: Any) -> Any:
+    if not isinstance(toolbox, Toolbox):
+        return toolbox
+    own = copy.deepcopy(toolbox)
+    own.randomness.reseed(toolbox.randomness.seed())
+    return own
+
+
+def _after_migration(islands: list[list[Any]], migrants: int, toolbox: Any) -> list[list[Any]]:
     leaving = [list(map(toolbox.clone, tools.selBest(island, migrants))) for island in islands]
     return [
         tools.selBest(island, len(island) - migrants) + leaving[number - 1]
@@ -64,16 +93,40 @@ def _after_migration(islands: list[list[Any]], migrants: int, toolbox: Toolbox) 
 
 def _continue_log(log: tools.Logbook, stretch: tools.Logbook, done: int) -> None:
     """Append a stretch that began after `done` generations. A later one's generation 0 is no new one."""
+    first = 1 if done else 0
     log.header = stretch.header
-    log.extend(entry | {"gen": entry["gen"] + done} for entry in stretch[1 if done else 0 :])
+    log.extend(entry | {"gen": entry["gen"] + done} for entry in stretch[first:])
+    if isinstance(log, Log) and isinstance(stretch, Log):
+        log.seconds += [sum(log.seconds[-1:]) + each for each in stretch.seconds[first:]]
     for name, chapter in stretch.chapters.items():
         _continue_log(log.chapters[name], chapter, done)
 
 
 def _stretch(
-    evolve: Callable[..., Any], population: list[Any], toolbox: Toolbox, state: Any, ngen: int
+    evolve: Callable[..., Any],
+    ngen: int,
+    deadline: float,
+    population: list[Any],
+    toolbox: Any,
+    state: Any,
+    seed: int | None,
 ) -> Any:
     # The state travels apart from the toolbox, so a task that is run again starts from the same point.
-    toolbox.restore(state)
-    evolved, log = evolve(list(map(toolbox.clone, population)), toolbox, ngen)
-    return evolved, toolbox.state(), log
+    as_toolbox(toolbox).restore(state)
+    limit = {} if deadline == math.inf else {"max_time": max(deadline - time.time(), 0.0)}
+    with nullcontext() if seed is None else _global_generators_seeded(seed):
+        evolved, log = evolve(list(map(toolbox.clone, population)), toolbox, ngen, **limit)
+    return evolved, as_toolbox(toolbox).state(), log
+
+
+@contextmanager
+def _global_generators_seeded(seed: int) -> Iterator[None]:
+    """DEAP's operators draw from these, and every worker has its own."""
+    before = random.getstate(), np.random.get_state()
+    try:
+        random.seed(seed)
+        np.random.seed(random.getrandbits(32))
+        yield
+    finally:
+        random.setstate(before[0])
+        np.random.set_state(before[1])

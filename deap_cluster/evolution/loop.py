@@ -1,4 +1,4 @@
-"""The one generation loop. A method supplies only its step."""
+"""The one generation loop. A method supplies only the function that breeds the next population."""
 
 import math
 import os
@@ -11,130 +11,169 @@ from deap import tools
 
 from ..settings import check_count
 from . import dispatch
+from .batches import Batches
 from .budget import OutOfTime, now
 from .checkpoint import Checkpoint
 from .fingerprint import fingerprint_of_run
 from .hooks import Hook, Progress, Stall
 from .interrupts import raise_if_dropped
+from .resuming import Resumable
 from .run import Run
 from .stack import Stack
-from .toolbox import Toolbox
+from .toolbox import Toolbox, as_toolbox
 
-# A step returns the next, evaluated population and its number of evaluations. It leaves its argument alone.
-Step = Callable[[Stack], tuple[Stack, int]]
+# Returns the next, evaluated population and its number of evaluations. It leaves its argument alone.
+Breed = Callable[[Stack], tuple[Stack, int]]
 _SHORTEST_GRACE = 0.2  # seconds for the hooks' last work, after a deadline or Ctrl-C
 _GRACE_SHARE = 0.04
 
 
 def run_generations(
     population: Any,
-    toolbox: Toolbox,
+    toolbox: Any,
     ngen: int,
-    step: Step,
+    breed: Breed,
     *,
     stats: Any = None,
     halloffame: Any = None,
     hooks: Iterable[Any] | None = None,
     max_time: float | None = None,
     stall: int | None = None,
+    validation: Any = None,
+    batch_size: int | None = None,
     checkpoint: str | os.PathLike[str] | Checkpoint | None = None,
     n_jobs: int | None = None,
     verbose: bool = False,
 ) -> tuple[Any, tools.Logbook]:
-    """Evaluate generation 0, apply `step` up to `ngen` times, and return the population and the log.
+    """Evaluate generation 0, apply `breed` up to `ngen` times, and return the population and the log.
 
     A list is updated in place, as in DEAP, also when Ctrl-C ends the run. A `Stack` is returned as a `Stack`.
-
-    stats, halloffame: DEAP's, updated every generation.
-    hooks: `hook(gen, population, logbook)` after each generation, returning True to stop; or `Hook` objects.
-    max_time: seconds. stall: generations without a better individual.
-    checkpoint: a folder to save to and resume from. n_jobs: threads, which never change the result.
-    verbose: draw a progress bar.
+    The keywords are those of `deap_cluster.evolve`.
     """
     if not isinstance(population, MutableSequence | Stack):
         raise TypeError(f"a population must be a list of individuals, not {type(population).__name__}")
-    hooks = checked_hooks(hooks)
+    toolbox, hooks = as_toolbox(toolbox), checked_hooks(hooks)
     if stall is not None:
         hooks.append(Stall(check_count("stall", stall)))
-    run = Run(toolbox, toolbox.stack_of(population), check_count("ngen", ngen, 0), halloffame, hooks)
-    run.logbook.header = list(dict.fromkeys(["gen", "nevals", "max", "avg", *getattr(stats, "fields", ())]))
-    if checkpoint is not None and not isinstance(checkpoint, Checkpoint):
-        checkpoint = Checkpoint(checkpoint, fingerprint_of_run(run, step, stats))
     budget = toolbox.budget
     with budget.limited(max_time, n_jobs), ExitStack() as cleanup:
+        run = Run(
+            toolbox,
+            toolbox.stack_of(population),
+            check_count("ngen", ngen, 0),
+            hooks,
+            stats=stats,
+            halloffame=halloffame,
+            validate=_validator(toolbox, validation),
+            batches=Batches.of(toolbox, batch_size),
+        )
+        if checkpoint is not None and not isinstance(checkpoint, Checkpoint):
+            checkpoint = Checkpoint(checkpoint, fingerprint_of_run(run, breed, validation, batch_size))
         for hook in run.stateful_hooks():
             hook.start(run)
-        if checkpoint is not None and (state := checkpoint.read()) is not None:
-            run.restore(state)
+        if resumable := checkpoint and Resumable(run, checkpoint):
+            resumable.resume()
         if verbose:
             hooks.append(progress := Progress())
             progress.start(run)
             cleanup.callback(progress.close)
         cleanup.enter_context(budget.abandonable())
         try:
-            _advance(run, step, stats, checkpoint)
+            _advance(run, breed, resumable)
         except KeyboardInterrupt:
-            _finish(run, population, now() + _SHORTEST_GRACE)
+            _finish(run, population, checkpoint, now() + _SHORTEST_GRACE)
             raise
-        _finish(run, population, budget.deadline + max(_SHORTEST_GRACE, _GRACE_SHARE * budget.max_time))
+        grace = max(_SHORTEST_GRACE, _GRACE_SHARE * budget.max_time)
+        _finish(run, population, checkpoint, budget.deadline + grace)
     return run.population if isinstance(population, Stack) else population, run.logbook
 
 
 def checked_hooks(hooks: Any) -> list[Any]:
+    """A new list of the given hooks."""
     listed = [] if hooks is None else list(hooks) if isinstance(hooks, Iterable) else [None]
     if not all(isinstance(hook, Hook) or callable(hook) for hook in listed):
         raise ValueError(f"hooks must be a list of functions of (gen, population, logbook), got {hooks!r}")
     return listed
 
 
-def _advance(run: Run, step: Step, stats: Any, checkpoint: Checkpoint | None) -> None:
-    stop = run.ended
+def _validator(toolbox: Any, validation: Any) -> Callable[[Any], Any] | None:
+    if validation is None or callable(validation):
+        return validation
+    if hasattr(validation, "evaluate"):  # a toolbox that is on the held-out rows already
+        return validation.evaluate
+    if not isinstance(validation, tuple | list) or len(validation) not in (2, 3):
+        raise ValueError("validation must be (X, y), (X, y, sample_weight) or a function of an individual")
+    if not hasattr(toolbox, "on"):
+        raise ValueError("this toolbox cannot score other rows; give validation a function of an individual")
+    return toolbox.on(*validation).evaluate
+
+
+def _advance(run: Run, breed: Breed, resumable: Resumable | None) -> None:
+    stop, outcome = run.ended, {}
     try:
         while not stop and run.generation < run.ngen:
             if run.generation < 0:
-                run.record(*_first_generation(run), stats)
+                run.record(*_first_generation(run))
+                if resumable:
+                    resumable.note_first_generation()
             else:
-                run.record(*step(run.population), stats)
+                run.record(
+                    *run.batches.advance(breed, run.population) if run.batches else breed(run.population)
+                )
             stop = run.call_hooks()
             raise_if_dropped()
-            if run.toolbox.budget.seconds_left() <= 0 or (stop and not run.ended):
-                break  # a resumed run repeats this generation, to finish it or to ask the plain hooks again
-            if checkpoint is not None:
-                checkpoint.note(run.snapshot())
+            # Unless a generation is noted, a resumed run repeats it: to finish it, or to ask the plain hooks.
+            if run.toolbox.budget.seconds_left() <= 0:
+                return
+            if resumable and (run.ended or not stop):
+                resumable.note()
+        outcome = {"finished": True}
     except OutOfTime:
         pass
     finally:
-        if checkpoint is not None:
-            checkpoint.close()
+        if resumable:
+            resumable.checkpoint.save(**outcome)
 
 
 def _first_generation(run: Run) -> tuple[Stack, int]:
-    """Evaluate the given individuals, or as many as time allows."""
-    population = run.population
+    population = run.population.unscored() if run.batches else run.population
     waiting = len(population.unevaluated())
-    if run.toolbox.budget.deadline == math.inf:
-        return population, dispatch.evaluate(run.toolbox, population)
+    with run.batches.fresh() if run.batches else ExitStack():
+        evaluated = _evaluate_in_time(run.toolbox, population)
+    return evaluated, waiting - len(population.unevaluated())
+
+
+def _evaluate_in_time(toolbox: Toolbox, population: Stack) -> Stack:
+    """Evaluate as many individuals as time allows, and at least two. Return those that have a fitness."""
+    budget = toolbox.budget
+    if budget.deadline == math.inf:
+        dispatch.evaluate(toolbox, population)
+        return population
     done = 0
-    while done < len(population) and (done == 0 or run.toolbox.budget.seconds_left() > 0):
+    while done < len(population) and (done == 0 or budget.seconds_left() > 0):
         rows = np.arange(done, min(2 * done + 2, len(population)))
-        batch = population.take(rows)
-        with (
-            suppress(OutOfTime),
-            run.toolbox.budget.until(math.inf if done == 0 else run.toolbox.budget.deadline),
-        ):
-            dispatch.evaluate(run.toolbox, batch)
-            population.put(rows, batch)
+        some = population.take(rows)
+        with suppress(OutOfTime), budget.until(math.inf if done == 0 else budget.deadline):
+            dispatch.evaluate(toolbox, some)
+            population.put(rows, some)
         done += len(rows)
-    nevals = waiting - len(population.unevaluated())
-    return population.take(np.flatnonzero(~np.isnan(population.scores[:, 0]))), nevals
+    return population.take(np.flatnonzero(~np.isnan(population.scores[:, 0])))
 
 
-def _finish(run: Run, population: Any, deadline: float) -> None:
+def _finish(run: Run, population: Any, checkpoint: Checkpoint | None, deadline: float) -> None:
     if run.generation < 0:
         return
-    if not isinstance(population, Stack):
-        population[:] = run.population.individuals()
     with run.toolbox.budget.until(deadline):
+        last = run.population
+        if run.batches:  # the caller will pick the best, so the luck of the last batch must go
+            last = last.take(last.ranking()).unscored()
+            run.population = _evaluate_in_time(run.toolbox, last)
+            run.note_best(run.population, run.population.best_row(), run.generation)
+            run.honour(run.population)
+        if not isinstance(population, Stack):
+            population[:] = last.individuals()
         for hook in run.stateful_hooks():
             with suppress(OutOfTime):
                 hook.finish(run)
+    if checkpoint is not None and run.answer is not None:
+        checkpoint.save(answer=run.answer.state())

@@ -19,6 +19,10 @@ _UNKNOWN = (np.nan,)
 class Operator:
     """Our loops hand the whole stack to instances of this class, and single individuals to anything else."""
 
+    def gains_from_threads(self) -> bool:
+        """Whether calls on different individuals are safe side by side, and mostly run without the GIL."""
+        return False
+
 
 def finite(scores: np.ndarray) -> np.ndarray:
     """Weighted scores with NaN and infinity made the worst value, and the rest limited to its magnitude."""

@@ -1,6 +1,5 @@
-"""Where a run stands: its population, log, best individual and hooks, and how to store all that."""
+"""Where a run stands: its population, log, best individual and hooks."""
 
-import random
 from collections.abc import Callable
 from typing import Any
 
@@ -8,45 +7,114 @@ import numpy as np
 from deap import tools
 
 from . import dispatch
+from .batches import Batches
+from .budget import now
 from .hooks import Hook, Progress
-from .stack import Stack
+from .log import Log
+from .stack import ObjectStack, Stack
 from .toolbox import Toolbox
 
 
 class Run:
-    """`best` is a stack of the one best individual ever seen."""
+    """What a `Hook` sees: the `toolbox`, `population`, `generation`, `ngen` and `logbook`.
+
+    best: a stack of the fittest individual so far, first seen in generation `improved_at`.
+    answer: a stack of one that a hook offers as the run's result, such as HEPCD's refined individual.
+    batches: None unless the population's scores come from a sample of the rows. Those of `best` never do.
+    """
 
     def __init__(
-        self, toolbox: Toolbox, population: Stack, ngen: int, halloffame: Any, hooks: list[Any]
+        self,
+        toolbox: Toolbox,
+        population: Stack,
+        ngen: int,
+        hooks: list[Any],
+        *,
+        stats: Any = None,
+        halloffame: Any = None,
+        validate: Callable[[Any], Any] | None = None,
+        batches: Batches | None = None,
     ) -> None:
         self.toolbox = toolbox
         self.population = population
         self.ngen = ngen
-        self.halloffame = halloffame
         self.hooks = hooks
-        self.logbook = tools.Logbook()
+        self.stats = stats
+        self.halloffame = halloffame
+        self.validate = validate
+        self.batches = batches
+        self.logbook = Log(population.weights)
+        fields = [
+            "gen",
+            "nevals",
+            "best",
+            "avg",
+            *["validation"] * bool(validate),
+            *getattr(stats, "fields", ()),
+        ]
+        self.logbook.header = list(dict.fromkeys(fields))
         self.generation = -1
-        self.best = population.take(np.zeros(1, np.int64))
+        self.best = population.keep(0)
+        self.answer: Stack | None = None
         self.improved_at = -1
         self.ended = False
+        self.started = now()
+        self._validated: tuple[bytes | None, float] = (None, 0.0)
 
-    def record(self, population: Stack, nevals: int, stats: Any) -> None:
+    def record(self, population: Stack, nevals: int) -> None:
         """Make `population` the next generation."""
-        first_objective = population.scores[:, 0] / population.weights[0]
-        summary = {"max": float(first_objective.max()), "avg": float(first_objective.sum()) / len(population)}
-        figures = {} if stats is None else stats.compile(population.individuals())
-        if self.halloffame is not None:
-            self.halloffame.update(_contenders(population, self.halloffame))
-        self._note_best(population, self.generation + 1)
+        holder, row = self._leader(population)
+        weight = population.weights[0]
+        values = population.scores[:, 0] / weight
+        summary = {
+            "best": float(holder.scores[row, 0] / weight),
+            "max": float(values.max()),
+            "avg": float(values.sum()) / len(values),
+        }
+        if self.validate is not None:
+            summary["validation"] = self._held_out_value(self.validate, holder, row)
+        figures = {} if self.stats is None else self.stats.compile(population.individuals())
+        self.honour(holder)
+        self.note_best(holder, row, self.generation + 1)
+        self.logbook.seconds.append(now() - self.started)
         self.logbook.record(gen=self.generation + 1, nevals=nevals, **figures)
         self.logbook[-1] = summary | self.logbook[-1]  # `record` would also overwrite the chapters' own "max"
         self.population = population
         self.generation += 1
 
-    def _note_best(self, population: Stack, generation: int) -> None:
+    def _leader(self, population: Stack) -> tuple[Stack, int]:
+        """A stack and the row in it of the population's best, with its fitness on the whole table."""
         row = population.best_row()
-        if self.improved_at < 0 or population.scores[row].tolist() > self.best.scores[0].tolist():
-            self.best, self.improved_at = population.take(np.array([row])), generation
+        if self.batches is None:
+            return population, row
+        leader = population.keep(row)
+        if self.improved_at >= 0 and np.array_equal(leader.genes, self.best.genes):
+            return self.best, 0
+        leader = leader.unscored()
+        dispatch.evaluate(self.toolbox, leader)
+        return leader, 0
+
+    def _held_out_value(self, validate: Callable[[Any], Any], stack: Stack, row: int) -> float:
+        key = None if isinstance(stack, ObjectStack) else stack.genes[row].tobytes()
+        if key is None or key != self._validated[0]:
+            self._validated = key, float(np.ravel(validate(stack.keep(row).individuals()[0]))[0])
+        return self._validated[1]
+
+    def note_best(self, stack: Stack, row: int, generation: int) -> None:
+        """Keep the individual in `row` if none so far was as fit."""
+        if self.improved_at < 0 or stack.beats(row, self.best):
+            self.best, self.improved_at = stack.keep(row), generation
+
+    def honour(self, stack: Stack) -> None:
+        """Show the hall of fame those that could enter it, in their order. Making the rest is waste."""
+        famous, rows = self.halloffame, None
+        if famous is None:
+            return
+        is_full = type(famous) is tools.HallOfFame and 0 < famous.maxsize <= len(famous)
+        if is_full and not isinstance(stack, ObjectStack):
+            lead = stack.scores[:, 0] - famous[-1].fitness.wvalues[0]
+            rows = np.flatnonzero(lead > 0 if stack.scores.shape[1] == 1 else lead >= 0)
+        famous.update(stack.individuals(rows))
 
     def call_hooks(self) -> bool:
         """Return whether to stop. What a plain hook does to its list of individuals takes effect."""
@@ -61,66 +129,10 @@ class Run:
             if self.population.parts is not None and returned.equals(self.population):
                 returned.parts = self.population.parts
             self.logbook[-1]["nevals"] += dispatch.evaluate(self.toolbox, returned)
-            self._note_best(returned, self.generation)
+            self.note_best(*self._leader(returned), self.generation)
             self.population = returned
         return stop or self.ended
 
-    def snapshot(self) -> Callable[[], dict[str, Any]]:
-        """Note cheaply where the run stands. The result builds that state later, if it is wanted."""
-        state = {
-            "generation": self.generation,
-            "improved_at": self.improved_at,
-            "ended": self.ended,
-            "population": self.population.state(),
-            "best": self.best.state(),
-            "toolbox": self.toolbox.state(),
-            "hooks": [hook.state() for hook in self.stateful_hooks()],
-            "random": random.getstate() if self.toolbox.may_use_global_random() else None,
-        }
-        famous = list(self.halloffame or ())
-        entries = len(self.logbook)
-        return lambda: (
-            state
-            | {
-                "halloffame": Stack.of(famous).state() if famous else None,
-                "log": _log_state(self.logbook, entries),
-            }
-        )
-
-    def restore(self, state: dict[str, Any]) -> None:
-        self.generation = state["generation"]
-        self.improved_at = state["improved_at"]
-        self.ended = state["ended"]
-        self.population, self.best = (self.population.like(state[name]) for name in ("population", "best"))
-        self.toolbox.restore(state["toolbox"])
-        for hook, kept in zip(self.stateful_hooks(), state["hooks"], strict=True):
-            hook.restore(kept, self)
-        if state["random"] is not None:
-            random.setstate(state["random"])
-        if self.halloffame is not None and state["halloffame"] is not None:
-            self.halloffame.clear()
-            for individual in reversed(self.population.like(state["halloffame"]).individuals()):
-                self.halloffame.insert(individual)
-        _restore_log(self.logbook, state["log"])
-
     def stateful_hooks(self) -> list[Hook]:
+        """The hooks that are started, finished and kept in checkpoints."""
         return [hook for hook in self.hooks if isinstance(hook, Hook) and not isinstance(hook, Progress)]
-
-
-def _contenders(population: Stack, halloffame: Any) -> list[Any]:
-    """The individuals that could enter a hall of fame, in their order. Making the rest would be wasted."""
-    if type(halloffame) is not tools.HallOfFame or not 0 < halloffame.maxsize <= len(halloffame):
-        return population.individuals()
-    lead = population.scores[:, 0] - halloffame[-1].fitness.wvalues[0]
-    return population.individuals(np.flatnonzero(lead > 0 if population.scores.shape[1] == 1 else lead >= 0))
-
-
-def _log_state(logbook: tools.Logbook, entries: int) -> dict[str, Any]:
-    chapters = {name: _log_state(chapter, entries) for name, chapter in logbook.chapters.items()}
-    return {"entries": logbook[:entries], "chapters": chapters}
-
-
-def _restore_log(logbook: tools.Logbook, state: dict[str, Any]) -> None:
-    logbook.extend(state["entries"])
-    for name, chapter in state["chapters"].items():
-        _restore_log(logbook.chapters[name], chapter)

@@ -135,6 +135,13 @@ class Stack:
         else:
             self.parts = None
 
+    def led_by(self, leaders: "Stack") -> "Stack":
+        """As many individuals, with `leaders` first and the least fit left out."""
+        count = min(len(leaders), len(self))
+        led = self.take(np.roll(self.ranking(), count))
+        led.put(np.arange(count), leaders.take(leaders.ranking()[:count]))
+        return led
+
     def equals(self, other: "Stack") -> bool:
         return np.array_equal(self.scores, other.scores) and np.array_equal(self.genes, other.genes)
 

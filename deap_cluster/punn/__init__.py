@@ -1,4 +1,4 @@
-"""Product-unit networks evolved by HEPCD, after Martínez-Estudillo et al. (2007).
+"""Product-unit networks evolved by HEPCD for labels or numbers, after Martínez-Estudillo et al. (2007).
 
 >>> toolbox = punn.make_toolbox(X, y)
 >>> stage = punn.HEPCD(toolbox)

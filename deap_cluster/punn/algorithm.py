@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from deap import tools
 
-from ..evolution import dispatch
+from ..evolution import dispatch, generation
 from ..evolution.hooks import Hook
 from ..evolution.loop import checked_hooks, run_generations
 from ..evolution.operators import Mutation, Selection
@@ -30,12 +30,15 @@ def evolve(
 ) -> tuple[Any, tools.Logbook]:
     """Evolve `population` in place, and return it with a log.
 
-    `min_variance` turns on the paper's second stop rule, for which it gives 1e-4. `control` takes `stats`,
-    `halloffame`, `max_time`, `stall`, `checkpoint`, `n_jobs` and `verbose`: see `evolution.run_generations`.
+    `min_variance` turns on the paper's second stop rule, for which it gives 1e-4. With several objectives,
+    every network is mutated and parents compete with their offspring. `control` takes the keywords of
+    `deap_cluster.evolve` from `stats` on.
     """
     hooks = checked_hooks(hooks)
     if min_variance is not None:
         hooks.append(Converged(check_number("min_variance", min_variance)))
+    if len(toolbox.prototype.fitness.weights) > 1:
+        return generation.evolve(population, toolbox, ngen, mutpb=1.0, hooks=hooks, **control)
     return run_generations(population, toolbox, ngen, Generation(toolbox), hooks=hooks, **control)
 
 
@@ -65,7 +68,7 @@ class EitherMutation(Mutation):
 
 @dataclass
 class Generation:
-    """The step that `evolve` gives to the loop. A replaced `toolbox.mutate` stands in for both mutations."""
+    """Makes the next population for `evolve`. A replaced `toolbox.mutate` stands in for both mutations."""
 
     toolbox: Toolbox
 

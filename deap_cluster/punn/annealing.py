@@ -11,6 +11,7 @@ from ..evolution.stack import Stack
 from ..evolution.toolbox import Toolbox
 from ..jit import kernel
 from ..randomness import Randomness, normal, uniform
+from .evaluation import adequacy_of
 
 WEIGHT_LIMIT = 25.0
 _WINDOW = 100  # trials between updates: one generation at the paper's settings
@@ -71,10 +72,10 @@ class Annealing(Operator):
         self.rule = rule
 
     def accepted(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+        """Whether each child survives, given its parent's score and its own."""
         mask = np.empty(len(before), np.bool_)
-        successes = _anneal(
-            np.ascontiguousarray(before), np.ascontiguousarray(after), self.toolbox.randomness.seed(), mask
-        )
+        before, after = (np.ascontiguousarray(adequacy_of(self.toolbox, each)) for each in (before, after))
+        successes = _anneal(before, after, self.toolbox.randomness.seed(), mask)
         self.rule.record(successes, len(mask))
         return mask
 

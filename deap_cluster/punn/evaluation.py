@@ -1,188 +1,175 @@
-"""`toolbox.evaluate`: cross-entropy over a stack of networks, in float32 on the inputs' logarithms."""
+"""`toolbox.evaluate` for networks: the paper's fitness, hits, the scaled squared error or a user's own."""
 
-from typing import Any
+import copy
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from ..evolution.budget import in_chunks
-from ..evolution.operators import Evaluation
-from ..jit import aligned_start_of, exact, floats_at, fused, kernel, reordered, start_of
+from ..data.training import TrainingData
+from ..evolution.budget import Budget
+from ..evolution.dispatch import unwrap
+from ..evolution.objective import MSE, Objective
+from ..evolution.table_evaluation import TableEvaluation
+from ..model.losses import LARGEST_LOG
 from ..model.table import Table
-from ..vector_math import exp32, log32
+from . import kernel
 from .network import NetworkSpace
 
-_BLOCK = 1024  # rows
-_LINE_BYTES = 4 * _BLOCK
-_GROUP = 32  # networks that share a block while it is in the cache
-_CELLS_AT_ONCE = 2**20
+CROSS_ENTROPY, HITS = "cross_entropy", "hits"
+SMALLEST_INPUT = 1e-9  # as in the primitive `pow`
 _SECONDS_PER_ROW_AND_CLASS = 5e-10  # rough; it only sizes the chunks of work
-_LOSS, _CORRECT, _FIRST_NODE = range(3)
+_FLOAT32_ROUNDING = 1e-5
+_LARGEST_SPREAD = 1e30  # beyond this, the kernel has probably limited a node
 
 
-class NetworkEvaluation(Evaluation):
-    """The fitness A = 1 / (1 + cross-entropy) of section 3.1. A network that overflows scores 0."""
+class NetworkEvaluation(TableEvaluation):
+    """Built-in fitnesses run in float32. The default is section 3.1's A = 1 / (1 + cross-entropy).
 
-    def __init__(self, space: NetworkSpace, table: Table) -> None:
-        self.space = space
-        self.table = table
-        self._total_weight = float(table.lines[-1].sum(dtype=np.float64))
+    `table` holds the inputs' logarithms, weights of mean 1 and, for numbers, `standard_targets`.
+    """
 
-    def values(self, genes: np.ndarray) -> np.ndarray:
-        return 1 / (1 + self._run(genes, _LOSS, np.zeros((len(genes), 1))) / self._total_weight)
+    def __init__(self, space: NetworkSpace, data: TrainingData, objective: Objective, budget: Budget) -> None:
+        super().__init__(space, data, objective, budget)
+        self.target_mean, self.target_spread = 0.0, 1.0
+        if data.classes is None:
+            self.target_mean = np.average(data.targets, weights=data.weights)
+            deviations = data.targets - self.target_mean
+            self.target_spread = np.sqrt(np.average(deviations**2, weights=data.weights)) or 1.0
+        rows = replace(data, targets=self.standard_targets, weights=data.weights / data.weights.mean())
+        self.table = Table.of(rows, space.inputs, np.float32, transform=_logarithms)
+
+    def on(self, data: TrainingData) -> Self:
+        return type(self)(self.space, data, self.objective, self.budget)
+
+    def take(self, rows: np.ndarray) -> Self:
+        some = copy.copy(self)
+        for cached in ("_exact_table", "_target_moments", "read_only_targets"):
+            vars(some).pop(cached, None)
+        some.data, some.table = self.data.take(rows), self.table.take(rows)
+        return some
+
+    @property
+    def standard_targets(self) -> np.ndarray:
+        """Class numbers, or the numbers to predict at mean 0 and standard deviation 1."""
+        if self.data.classes is not None:
+            return self.data.targets
+        return (self.data.targets - self.target_mean) / self.target_spread
+
+    def measure(self, genes: np.ndarray) -> np.ndarray:
+        fitness = self.objective.fitness
+        if fitness == CROSS_ENTROPY:
+            return 1 / (1 + self._run(genes, kernel.LOSS, 1) / self._target_moments[0])
+        if fitness == MSE:
+            return self.limited(self._scaled_errors(genes)[:, None])
+        if fitness == HITS:
+            return np.einsum("ij,j->i", self.correct(genes), self.data.weights)[:, None]
+        has_one_score = self.space.n_outputs == 1
+        return self.own_fitness(
+            genes,
+            lambda some: self.outputs(some)[:, 0 if has_one_score else slice(None)],
+            self.read_only_targets,
+        )
+
+    def adequacy(self, scores: np.ndarray) -> np.ndarray:
+        """Weighted fitness values as the paper's A, from 0 to 1, whose distance from 1 is the temperature."""
+        if not self.objective.is_scaled:
+            return scores
+        return 1 / (1 + np.abs(scores / self.objective.weights[0]) / self.target_spread**2)
+
+    def outputs(self, genes: np.ndarray) -> np.ndarray:
+        """Equations 1 and 2 in float64. Above two classes, the first has the score 0."""
+        self.space.check(genes)
+        n_outputs = self.space.n_outputs
+        outputs = np.zeros((len(genes), n_outputs + (n_outputs > 1), len(self.data.targets)))
+        for some in self.slices_of(genes):
+            outputs[some, -n_outputs:] = self._exact_scores(genes[some])
+        return outputs
+
+    def sizes(self, genes: np.ndarray) -> np.ndarray:
+        return np.count_nonzero(genes[:, :, self.space.links :], axis=(1, 2))
+
+    def residuals(self, genes: np.ndarray) -> np.ndarray:
+        return super().residuals(genes) if self.data.classes is None else 1.0 - self.correct(genes)
 
     def correct(self, genes: np.ndarray) -> np.ndarray:
         """Section 3.2's vectors: whether each network classifies each row correctly."""
-        at_once = max(_CELLS_AT_ONCE // self.table.n_rows, 1)
-        return np.vstack(
-            [self._rows(genes[at : at + at_once], _CORRECT) > 0 for at in range(0, len(genes), at_once)]
-        )
+        correct = np.empty((len(genes), self.table.n_rows), np.bool_)
+        for some in self.slices_of(genes):
+            correct[some] = self._rows(genes[some], kernel.CORRECT)
+        return correct
 
     def first_nodes(self, genes: np.ndarray) -> np.ndarray:
         """The value of each network's first hidden node, shaped (networks, rows)."""
-        return self._rows(genes, _FIRST_NODE)
+        return self._rows(genes, kernel.FIRST_NODE)
+
+    @cached_property
+    def _exact_table(self) -> Table:
+        return Table.of(self.data, self.space.inputs, transform=_logarithms)
+
+    @cached_property
+    def _target_moments(self) -> tuple[float, float, float]:
+        """The table's total weight, and its targets' mean and variance."""
+        targets, weights = self.table.lines[-2:].astype(np.float64)
+        mean = targets @ weights / (total := weights.sum())
+        return total, mean, (targets - mean) ** 2 @ weights / total
+
+    def _exact_scores(self, genes: np.ndarray) -> np.ndarray:
+        links, n_outputs = self.space.links, self.space.n_outputs
+        owners, places = np.nonzero(genes[:, :-1, links])
+        nodes = genes[owners, places]
+        node, link = np.nonzero(nodes[:, links : 2 * links])
+        used, columns = np.unique(nodes[node, link].astype(np.int64), return_inverse=True)
+        exponents = csr_array((nodes[node, links + link], (node, columns)), (len(nodes), len(used)))
+        values = exponents @ self._exact_table.input_values(used)
+        np.exp(np.minimum(values, LARGEST_LOG, out=values), out=values)
+        node, output = np.nonzero(nodes[:, 2 * links :])
+        outgoing = (nodes[node, 2 * links + output], (owners[node] * n_outputs + output, node))
+        sums = csr_array(outgoing, (len(genes) * n_outputs, len(nodes))) @ values
+        return sums.reshape(len(genes), n_outputs, -1) + genes[:, -1, 2 * links :, None]
+
+    def _scaled_errors(self, genes: np.ndarray) -> np.ndarray:
+        total, target_mean, target_variance = self._target_moments
+        sums = self._run(genes, kernel.MOMENTS, kernel.N_MOMENTS).T
+        with np.errstate(all="ignore"):
+            means = sums[kernel.SUM] / total
+            variances = sums[kernel.SQUARES] / total - means**2
+            explained = (sums[kernel.PRODUCTS] / total - means * target_mean) ** 2 / variances
+            varies = variances > (_FLOAT32_ROUNDING * (sums[kernel.SHIFT] + means)) ** 2
+        explained = np.where(varies & (variances < _LARGEST_SPREAD**2), explained, 0.0)
+        return np.maximum(target_variance - explained, 0.0) * self.target_spread**2
 
     def _rows(self, genes: np.ndarray, task: int) -> np.ndarray:
-        padded = np.empty((len(genes), self.table.lines.shape[1]))
-        return self._run(genes, task, padded)[:, : self.table.n_rows]
+        return self._run(genes, task, self.table.lines.shape[1])[:, : self.table.n_rows]
 
-    def _run(self, genes: np.ndarray, task: int, out: np.ndarray) -> np.ndarray:
+    def _run(self, genes: np.ndarray, task: int, width: int) -> np.ndarray:
         self.space.check(genes)
-        seconds_each = (self.table.n_rows + 200) * (self.space.n_outputs + 1) * _SECONDS_PER_ROW_AND_CLASS
-        links, lines = self.space.links, self.table.lines
-        in_chunks(
-            lambda start, stop: _run(genes, start, stop, links, lines, task, out), len(genes), seconds_each
+        table, links, out = self.table, self.space.links, np.zeros((len(genes), width))
+        parts = (table.lines, table.line_of, table.code_of, table.levels)
+        seconds_each = (table.n_rows + 200) * (self.space.n_outputs + 1) * _SECONDS_PER_ROW_AND_CLASS
+        self.budget.in_chunks(
+            lambda start, stop: kernel.run(genes, start, stop, links, parts, task, out),
+            len(genes),
+            seconds_each,
         )
         return out
 
 
-@fused
-def _add_multiple(target: int, source: int, factor: np.float32, rows: int) -> None:
-    out, values = floats_at(target), floats_at(source)
-    for i in range(rows):
-        out[i] += factor * values[i]
+def _logarithms(values: np.ndarray) -> np.ndarray:
+    return np.log(np.maximum(values, SMALLEST_INPUT))
 
 
-@fused
-def _fill(target: int, value: np.float32, rows: int) -> None:
-    out = floats_at(target)
-    for i in range(rows):
-        out[i] = value
+def follows_own_loss(toolbox: Any) -> bool:
+    """Whether `toolbox.evaluate` ranks networks by the loss that Levenberg-Marquardt lowers, and no more."""
+    evaluation = unwrap(toolbox.evaluate)[0]
+    if not isinstance(evaluation, NetworkEvaluation):
+        return False
+    return evaluation.objective.fitness in (CROSS_ENTROPY, MSE) and not evaluation.objective.with_size
 
 
-@exact
-def _node_values(node: np.ndarray, links: int, table: np.ndarray, start: int, rows: int, target: int) -> None:
-    """Equation 1, as the exponential of a weighted sum of logarithms."""
-    _fill(target, np.float32(0), rows)
-    for link in range(links):
-        if node[links + link] == 0:
-            break
-        if not 0 <= node[link] < len(table) - 2:
-            raise ValueError("a network uses an input that this toolbox does not have")
-        _add_multiple(
-            target, start_of(table[int(node[link])]) + 4 * start, np.float32(node[links + link]), rows
-        )
-    out = floats_at(target)
-    for i in range(rows):
-        out[i] = exp32(out[i])
-
-
-@exact
-def _forward(
-    network: np.ndarray, links: int, table: np.ndarray, start: int, rows: int, work: int, scores: int
-) -> None:
-    """Equation 2, into one line of `scores` for each output."""
-    n_outputs = network.shape[1] - 2 * links
-    for output in range(n_outputs):
-        _fill(scores + output * _LINE_BYTES, np.float32(network[-1, 2 * links + output]), rows)
-    for node in range(len(network) - 1):
-        if network[node, links] != 0:
-            _node_values(network[node], links, table, start, rows, work)
-            for output in range(n_outputs):
-                if network[node, 2 * links + output] != 0:
-                    _add_multiple(
-                        scores + output * _LINE_BYTES,
-                        work,
-                        np.float32(network[node, 2 * links + output]),
-                        rows,
-                    )
-
-
-@reordered
-def _binary_loss(scores: int, labels: int, weights: int, rows: int) -> float:
-    """Equation 4 for one output, which needs one exponential where the general form needs two."""
-    score, label, weight = floats_at(scores), floats_at(labels), floats_at(weights)
-    total = np.float32(0)
-    for i in range(rows):
-        wrong = score[i] if label[i] == 0 else -score[i]
-        total += weight[i] * (max(wrong, np.float32(0)) + log32(np.float32(1) + exp32(-abs(wrong))))
-    return float(total)
-
-
-@reordered
-def _loss(scores: int, n_outputs: int, labels: int, weights: int, rows: int, work: int) -> float:
-    """Equations 3 and 4. `work` has three lines."""
-    label, weight = floats_at(labels), floats_at(weights)
-    top, own, total = floats_at(work), floats_at(work + _LINE_BYTES), floats_at(work + 2 * _LINE_BYTES)
-    for i in range(rows):
-        top[i] = own[i] = 0
-    for output in range(n_outputs):
-        score, number = floats_at(scores + output * _LINE_BYTES), np.float32(output + 1)
-        for i in range(rows):
-            value, kept = score[i], own[i]
-            top[i] = max(top[i], value)
-            own[i] = value if label[i] == number else kept
-    for i in range(rows):
-        total[i] = exp32(-top[i])
-    for output in range(n_outputs):
-        score = floats_at(scores + output * _LINE_BYTES)
-        for i in range(rows):
-            total[i] += exp32(score[i] - top[i])
-    for i in range(rows):
-        top[i] -= own[i]  # apart from the sum below, which may be reordered and would then cancel
-    loss = np.float32(0)
-    for i in range(rows):
-        loss += weight[i] * (top[i] + log32(total[i]))
-    return float(loss)
-
-
-@exact
-def _mark_correct(scores: int, n_outputs: int, labels: int, rows: int, out: Any) -> None:
-    """Equation 5, against the labels."""
-    for i in range(rows):
-        winner, top = 0, np.float32(0)
-        for output in range(n_outputs):
-            score = floats_at(scores + output * _LINE_BYTES)[i]
-            if score > top:
-                winner, top = output + 1, score
-        out[i] = winner == floats_at(labels)[i]
-
-
-@kernel
-def _run(
-    genes: np.ndarray, first: int, stop: int, links: int, table: np.ndarray, task: int, out: np.ndarray
-) -> None:
-    n_outputs = genes.shape[2] - 2 * links
-    memory = np.empty((n_outputs + 4) * _BLOCK, np.float32)
-    work = aligned_start_of(memory)
-    scores = work + 3 * _LINE_BYTES
-    for group in range(first, stop, _GROUP):
-        for start in range(0, table.shape[1], _BLOCK):
-            rows = min(_BLOCK, table.shape[1] - start)
-            labels, weights = start_of(table[-2]) + 4 * start, start_of(table[-1]) + 4 * start
-            for n in range(group, min(group + _GROUP, stop)):
-                if task == _FIRST_NODE:
-                    _node_values(genes[n, 0], links, table, start, rows, work)
-                    line = out[n, start:]
-                    for i in range(rows):
-                        line[i] = floats_at(work)[i]
-                    continue
-                _forward(genes[n], links, table, start, rows, work, scores)
-                if task == _CORRECT:
-                    _mark_correct(scores, n_outputs, labels, rows, out[n, start:])
-                    continue
-                if n_outputs == 1:
-                    loss = _binary_loss(scores, labels, weights, rows)
-                else:
-                    loss = _loss(scores, n_outputs, labels, weights, rows, work)
-                out[n, 0] += loss if loss >= 0 else np.inf
-    memory[0] = 0  # keeps the buffer alive while its address is in use
+def adequacy_of(toolbox: Any, scores: np.ndarray) -> np.ndarray:
+    """The paper's A for these weighted values of `toolbox.evaluate`. A user's own serve as they are."""
+    evaluation = unwrap(toolbox.evaluate)[0]
+    return evaluation.adequacy(scores) if isinstance(evaluation, NetworkEvaluation) else scores

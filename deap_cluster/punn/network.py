@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from ..data.training import TrainingData
-from ..evolution.individual import Individual, Space
+from ..evolution.individual import Individual, Space, fitness_with
 from ..evolution.operators import Operator
+from ..evolution.table_evaluation import TableEvaluation
 from ..fitted import Model
 from ..model.terms import Term, step
 
@@ -21,7 +21,15 @@ from ..model.terms import Term, step
 class NetworkSpace(Space):
     """The inputs and dimensions that a toolbox's networks share."""
 
-    def __init__(self, inputs: Sequence[Term], n_outputs: int, max_nodes: int, max_links: int) -> None:
+    def __init__(
+        self,
+        inputs: Sequence[Term],
+        n_outputs: int,
+        max_nodes: int,
+        max_links: int,
+        fitness_weights: tuple[float, ...],
+    ) -> None:
+        self.fitness_weights = fitness_weights
         self.inputs = tuple(inputs)
         self.n_outputs = n_outputs
         self.max_nodes = max_nodes
@@ -57,7 +65,7 @@ class Network(Individual):
     @classmethod
     def from_weights(cls, space: NetworkSpace, exponents: Any, coefficients: Any, biases: Any) -> "Network":
         """Build one from dense arrays shaped (nodes, inputs), (nodes, outputs) and (outputs,)."""
-        network = cls(np.zeros(space.shape), space)
+        network = cls(np.zeros(space.shape), space, fitness_with(space.fitness_weights))
         sources, powers, outgoing, offsets = space.split(network.genes)
         for node, dense in enumerate(np.asarray(exponents, np.float64)):
             linked = np.flatnonzero(dense)
@@ -71,6 +79,7 @@ class Network(Individual):
 
     @property
     def n_nodes(self) -> int:
+        """The number of hidden nodes."""
         return int(np.count_nonzero(self.genes[:-1, self.space.links]))
 
     @property
@@ -90,6 +99,7 @@ class Network(Individual):
 
     @property
     def biases(self) -> np.ndarray:
+        """A copy, shaped (outputs,)."""
         return self.space.split(self.genes)[3].copy()
 
     @property
@@ -123,15 +133,17 @@ class Network(Individual):
 
 
 class Compilation(Operator):
-    """`compile(network)` returns a `Model`: equations 2, 3 and 5."""
+    """`compile(network)` returns a `Model`: equations 2, 3 and 5, or for numbers the scaled output."""
 
-    def __init__(self, data: TrainingData) -> None:
-        self.data = data
+    def __init__(self, evaluation: TableEvaluation) -> None:
+        self.evaluation = evaluation
 
     def __call__(self, network: Network) -> Model:
         weights, biases = network.coefficients.T, network.biases
-        if len(biases) > 1:
+        if self.evaluation.objective.is_scaled:
+            self.evaluation.check(network)
+            slope, intercept = self.evaluation.scaling(network.genes[None])
+            weights, biases = slope * weights, slope * biases + intercept
+        elif len(biases) > 1:
             weights, biases = np.vstack([np.zeros_like(weights[0]), weights]), np.r_[0.0, biases]
-        return Model(
-            self.data.columns, self.data.classes, network.space.terms(network.genes), weights, biases
-        )
+        return Model.trained(self.evaluation.data, network.space.terms(network.genes), weights, biases)

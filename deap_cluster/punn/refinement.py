@@ -1,40 +1,45 @@
 """`toolbox.refine`: Levenberg-Marquardt on a network's existing connections."""
 
 from contextlib import suppress
+from operator import attrgetter
+from typing import Any
 
 import numpy as np
-from scipy.optimize import least_squares
+from scipy.optimize import least_squares, minimize
 
-from ..evolution.budget import OutOfTime, check_time
+from ..evolution.budget import Budget, OutOfTime
 from ..evolution.individual import clone
-from ..evolution.operators import Operator
-from ..model.losses import LogLoss
-from ..model.table import Table
+from ..evolution.operators import Operator, finite
+from ..model.losses import default_loss
 from ..settings import check_count, check_number
+from .evaluation import NetworkEvaluation, follows_own_loss
 from .network import Network
 
 _JACOBIAN_BLOCK = 2**18  # numbers
 _LARGEST_LOG = 80.0  # as in the evaluation kernel
 _OVERFLOW = 1e150
 _IDLE_SLOPE = 1e-200  # below any real column's norm, so that pivoting leaves it last
+_ROWS_WORTH_THREADS = 4000  # on fewer, a refinement mostly holds the GIL
+_CALLS_PER_WEIGHT = 10
 
 
 class Residuals:
-    """Residuals sqrt(-2 w log p(true class)) as a function of `Network.weights`.
+    """Residuals sqrt(2 × weight × the row's loss) as a function of `Network.weights`.
 
-    Their squares sum to twice the cross-entropy, which least squares can then minimise.
+    Their squares sum to twice the loss, which least squares can then minimise.
     """
 
-    def __init__(self, network: Network, table: Table) -> None:
-        exponents = network.exponents
+    def __init__(self, network: Network, evaluation: NetworkEvaluation) -> None:
+        table = evaluation.table
         sources, powers, _, _ = network.space.split(network.genes)
         self.link_node = np.nonzero(powers[powers[:, 0] != 0])[0]
         self.out_node, self.out_class = np.nonzero(network.coefficients)
-        self.n_nodes, self.n_outputs = len(exponents), network.space.n_outputs
-        self.logs = table.input_values(sources[powers != 0].astype(np.int64)).astype(
-            np.float64
-        )  # a line a link
-        self.labels = table.lines[-2, : table.n_rows].astype(np.int64)
+        self.n_nodes, self.n_outputs = network.n_nodes, network.space.n_outputs
+        self.logs = table.input_values(sources[powers != 0].astype(np.int64)).astype(np.float64)
+        self.loss = default_loss(evaluation.data.classes)
+        self.targets = (
+            evaluation.standard_targets if evaluation.objective.is_scaled else evaluation.data.targets
+        )
         self.row_weights = table.lines[-1, : table.n_rows].astype(np.float64)
 
     def __call__(self, weights: np.ndarray, rows: slice = slice(None)) -> np.ndarray:
@@ -42,7 +47,8 @@ class Residuals:
 
     def jacobian(self, weights: np.ndarray, rows: slice = slice(None)) -> tuple[np.ndarray, np.ndarray]:
         """The residuals, and their derivatives shaped (weights, rows)."""
-        residuals, nodes, coefficients, errors = self._forward(weights, rows)
+        residuals, nodes, coefficients, scores = self._forward(weights, rows)
+        errors = self.loss.derivatives(scores, self.targets[rows])[0][-self.n_outputs :]
         # A confidently correct row has residual 0 and derivative 0/0, whose limit is 0.
         errors *= np.divide(
             self.row_weights[rows], residuals, out=np.zeros_like(residuals), where=residuals > 0
@@ -51,18 +57,20 @@ class Residuals:
         return residuals, np.vstack([by_exponent, errors[self.out_class] * nodes[self.out_node], errors])
 
     def _forward(self, weights: np.ndarray, rows: slice) -> tuple[np.ndarray, ...]:
-        n_links, labels = len(self.link_node), self.labels[rows]
+        n_links, targets = len(self.link_node), self.targets[rows]
         exponents, coefficients = np.zeros((self.n_nodes, n_links)), np.zeros((self.n_nodes, self.n_outputs))
         exponents[self.link_node, np.arange(n_links)] = weights[:n_links]
         coefficients[self.out_node, self.out_class] = weights[n_links : -self.n_outputs]
         nodes = np.exp(np.minimum(exponents @ self.logs[:, rows], _LARGEST_LOG))
         scores = coefficients.T @ nodes + weights[-self.n_outputs :, None]
         if self.n_outputs > 1:
-            scores = np.vstack([np.zeros(len(labels)), scores])
-        loss = LogLoss(self.n_outputs + 1)
-        probabilities, losses = loss.predictions(scores), loss.values(scores, labels)
-        errors = probabilities[-self.n_outputs :] - (labels == np.arange(1, self.n_outputs + 1)[:, None])
-        return np.sqrt(2 * self.row_weights[rows] * losses), nodes, coefficients, errors
+            scores = np.vstack([np.zeros(len(targets)), scores])
+        return (
+            np.sqrt(2 * self.row_weights[rows] * self.loss.values(scores, targets)),
+            nodes,
+            coefficients,
+            scores,
+        )
 
 
 class ReducedSystem:
@@ -72,17 +80,18 @@ class ReducedSystem:
     grow with the table. It also remembers the best point seen, so that a failed search loses nothing.
     """
 
-    def __init__(self, residuals: Residuals, start: np.ndarray) -> None:
+    def __init__(self, residuals: Residuals, start: np.ndarray, budget: Budget) -> None:
         self.residuals = residuals
+        self.budget = budget
         self.best, self.best_norm = start, np.inf
         size = max(_JACOBIAN_BLOCK // len(start), 1)
-        self._blocks = [slice(row, row + size) for row in range(0, len(residuals.labels), size)]
+        self._blocks = [slice(row, row + size) for row in range(0, len(residuals.targets), size)]
 
     def function(self, weights: np.ndarray) -> np.ndarray:
         norm = np.sqrt(sum(np.square(self.residuals(weights, rows)).sum() for rows in self._blocks))
         if norm < self.best_norm:
             self.best, self.best_norm = weights.copy(), norm
-        check_time()
+        self.budget.check_time()
         reduced = np.zeros(len(weights) + 1)
         reduced[0] = norm if norm < _OVERFLOW else _OVERFLOW
         return reduced
@@ -124,21 +133,80 @@ def _minimise(system: ReducedSystem, start: np.ndarray, tolerance: float, max_nf
 
 
 class Refinement(Operator):
-    """`refine(network, tolerance=0.01, max_nfev=100)` returns a refined copy, never one with a higher loss.
+    """`refine(network, tolerance=0.01, max_nfev=100)` returns a refined copy, never a less fit one.
 
-    The search stops when a step lowers the loss by less than the share `tolerance`.
+    Levenberg-Marquardt lowers the cross-entropy or the squared error, and stops at a step that gains less
+    than the share `tolerance`. With any other fitness, a simplex search on `toolbox.evaluate` follows.
     """
 
-    def __init__(self, table: Table) -> None:
-        self.table = table
+    def __init__(self, toolbox: Any) -> None:
+        self.toolbox = toolbox
+        self.evaluation = toolbox.evaluation
+        self._is_judging = False
+
+    def gains_from_threads(self) -> bool:
+        return follows_own_loss(self.toolbox) and self.evaluation.table.n_rows > _ROWS_WORTH_THREADS
 
     def __call__(self, network: Network, tolerance: float = 0.01, max_nfev: int = 100) -> Network:
         check_number("tolerance", tolerance, 1e-15, 1)
         check_count("max_nfev", max_nfev)
-        start = network.weights
-        system = ReducedSystem(Residuals(network, self.table), start)
+        if self._is_judging:
+            raise _EvaluateRefines
+        evaluation = self.evaluation
+        refined = (
+            _in_standard_units(network, evaluation) if evaluation.objective.is_scaled else clone(network)
+        )
+        start = refined.weights
+        system = ReducedSystem(Residuals(refined, evaluation), start, evaluation.budget)
         with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError, OutOfTime):
             _minimise(system, start, tolerance, max_nfev)
-        refined = clone(network)
         refined.weights = system.best
-        return refined
+        if follows_own_loss(self.toolbox):
+            return refined
+        try:
+            self._is_judging = True
+            return self._fittest_near([clone(network), refined], max_nfev)
+        except _EvaluateRefines:
+            return refined
+        finally:
+            self._is_judging = False
+
+    def _fittest_near(self, starts: list[Network], max_nfev: int) -> Network:
+        """The fittest of `starts` by `toolbox.evaluate`, after a simplex search on its first objective."""
+        for each in starts:
+            self._score(each)
+        best = max(starts, key=attrgetter("fitness"))
+
+        def loss(weights: np.ndarray) -> float:
+            nonlocal best
+            self.evaluation.budget.check_time()
+            trial = clone(best)
+            trial.weights = weights
+            score = self._score(trial)
+            best = max(best, trial, key=attrgetter("fitness"))
+            return -score
+
+        calls = max_nfev + _CALLS_PER_WEIGHT * len(best.weights)
+        with suppress(OutOfTime):
+            minimize(loss, best.weights, method="Nelder-Mead", options={"maxfev": calls})
+        return best
+
+    def _score(self, network: Network) -> float:
+        scores = finite(np.ravel(self.toolbox.evaluate(network)) * network.fitness.weights)
+        network.fitness.wvalues = tuple(scores.tolist())
+        return scores[0]
+
+
+class _EvaluateRefines(Exception):
+    """The user's `evaluate` calls `refine`, as in a memetic algorithm, so it cannot also judge for it."""
+
+
+def _in_standard_units(network: Network, evaluation: NetworkEvaluation) -> Network:
+    """A copy whose output is the best line through the network's, for `evaluation.standard_targets`."""
+    (slope,), (intercept,) = evaluation.scaling(network.genes[None])
+    spread, twin = evaluation.target_spread, clone(network)
+    weights = twin.weights
+    weights[np.count_nonzero(twin.exponents) :] *= slope / spread
+    weights[-1] += (intercept - evaluation.target_mean) / spread
+    twin.weights = weights
+    return twin

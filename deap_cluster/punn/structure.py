@@ -5,12 +5,14 @@ Every network keeps at least one hidden node, and every node at least one link i
 
 import numpy as np
 
+from ..data.training import TrainingData
 from ..evolution import dispatch
 from ..evolution.operators import Mutation
 from ..evolution.stack import Stack
 from ..evolution.toolbox import Toolbox
 from ..jit import exact, kernel
 from ..randomness import Randomness, below, uniform
+from .evaluation import adequacy_of
 from .network import NetworkSpace
 
 # In the order in which they are applied.
@@ -19,8 +21,13 @@ _ADD_NODE, _DELETE_NODE, _ADD_CONNECTION, _DELETE_CONNECTION, _FUSE_NODES, _CREA
 _FIRST_NODES = 2  # a new network has this many nodes or one more
 _FIRST_LINKS = 4  # a new node has 1 to this many inputs
 _UNKNOWN_TEMPERATURE = 0.5
-FEW_CLASSES = 3  # the most in the paper's tables
+_FEW_CLASSES = 3  # the most in the paper's tables
 _SLOW_REMOVAL = 0.25
+
+
+def needs_many_connections(data: TrainingData) -> bool:
+    """Whether too few connections are a greater danger than too many."""
+    return data.classes is None or len(data.classes) > _FEW_CLASSES
 
 
 class StructureChange(Mutation):
@@ -62,14 +69,15 @@ class StructuralMutation(Mutation):
     def __init__(self, toolbox: Toolbox, growth: float) -> None:
         self.toolbox = toolbox
         outputs, room = toolbox.space.n_outputs, toolbox.space.max_nodes
-        many = len(toolbox.data.classes) > FEW_CLASSES
+        many = needs_many_connections(toolbox.data)
         self.rates = np.full(len(STRUCTURAL_MUTATIONS), _SLOW_REMOVAL if many else 1.0)
         self.rates[[_ADD_NODE, _ADD_CONNECTION]] = min(2 * growth * outputs, 1), min(growth * outputs, 1)
         self.fewest_nodes = room - 1 if many else min(outputs, room // 2)
 
     def on_stack(self, stack: Stack, rows: np.ndarray) -> None:
         fired, counts = np.empty((len(self.rates), len(rows)), np.int64), np.zeros(len(self.rates), np.int64)
-        _plan(stack.scores, rows, self.rates, self.toolbox.randomness.seed(), fired, counts)
+        adequacies = np.ascontiguousarray(adequacy_of(self.toolbox, stack.scores[:, 0]))
+        _plan(adequacies, rows, self.rates, self.toolbox.randomness.seed(), fired, counts)
         for name, chosen, count in zip(STRUCTURAL_MUTATIONS, fired, counts.tolist(), strict=True):
             chosen = chosen[:count]
             if self.fewest_nodes > 1 and name in ("delete_node", "fuse_nodes"):
@@ -80,11 +88,16 @@ class StructuralMutation(Mutation):
 
 @kernel
 def _plan(
-    scores: np.ndarray, rows: np.ndarray, rates: np.ndarray, seed: int, fired: np.ndarray, counts: np.ndarray
+    adequacies: np.ndarray,
+    rows: np.ndarray,
+    rates: np.ndarray,
+    seed: int,
+    fired: np.ndarray,
+    counts: np.ndarray,
 ) -> None:
     stream = np.full(1, seed, np.uint64)
     for row in rows:
-        temperature = 1 - scores[row, 0] if 0 <= scores[row, 0] <= 1 else _UNKNOWN_TEMPERATURE
+        temperature = 1 - adequacies[row] if 0 <= adequacies[row] <= 1 else _UNKNOWN_TEMPERATURE
         chosen = 0
         for kind in range(len(counts)):
             chosen |= int(uniform(stream) < temperature * rates[kind]) << kind

@@ -4,7 +4,6 @@ import itertools
 import signal
 import threading
 import time
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,7 +12,7 @@ from estimator_cases import curved_table, outcome
 from sklearn.model_selection import GridSearchCV
 
 from deap_cluster import LGPClassifier, PUNNClassifier, lgp
-from deap_cluster.evolution import Budget, Hook, operators
+from deap_cluster.evolution import Budget, Hook
 from deap_cluster.jit import compilations
 
 X, Y = curved_table()
@@ -47,13 +46,10 @@ def test_time_spent_compiling_does_not_count_against_max_time(toolbox, method, m
     monkeypatch.setattr(time, "monotonic", lambda: clock[0])
     monkeypatch.setattr(time, "perf_counter", lambda: clock[0])
     monkeypatch.setattr(compilations, "seconds", 0.0)
-    event = SimpleNamespace(data={"dispatcher": operators._hold_tournaments})
 
     def compile_slowly(gen, population, logbook):
-        compilations.on_start(event)
-        clock[0] += 60
-        compilations.on_end(event)
-        clock[0] += 1
+        compilations.seconds += 60
+        clock[0] += 61
 
     _, log = method.evolve(toolbox.population(n=10), toolbox, 9, max_time=3, hooks=[compile_slowly])
     assert len(log) == 3
@@ -148,7 +144,8 @@ def test_a_fit_can_start_from_an_earlier_population(kind, source, tmp_path):
     start = earlier.population_[::-1] if source == "list" else next(tmp_path.iterdir())
     kept = [each.genes.copy() for each in earlier.population_]
     later = kind(population_size=10, generations=2, initial_population=start).fit(X, Y)
-    assert later.logbook_[0]["max"] == earlier.logbook_[-1]["max"]
+    assert later.logbook_[0]["max"] == tools.selBest(earlier.population_, 1)[0].fitness.values[0]
+    assert later.logbook_[0]["max"] >= earlier.logbook_[-1]["max"]
     assert np.array_equal(kept, [each.genes for each in earlier.population_])
 
 

@@ -27,7 +27,7 @@ def accuracy(toolbox, network):
 def test_the_jacobian_matches_finite_differences_and_the_squares_the_loss(classes):
     toolbox = toolbox_for(classes=classes, sample_weight=np.arange(150) % 3 + 1)
     for network in tools.selBest(evolved(toolbox), 10)[::3]:
-        residuals, weights = Residuals(network, toolbox.evaluation.table), network.weights
+        residuals, weights = Residuals(network, toolbox.evaluation), network.weights
         differences = [
             (residuals(weights + shift) - residuals(weights - shift)) / 2e-6
             for shift in 1e-6 * np.eye(len(weights))
@@ -50,7 +50,7 @@ def test_refinement_lowers_the_loss_of_a_copy_and_adds_no_connection(classes):
 def test_refinement_moves_a_saturated_network():
     toolbox = toolbox_for()
     network = Network.from_weights(toolbox.space, [[1, 0, 0, 0, 0]], [[20_000]], [-30_000])
-    assert (Residuals(network, toolbox.evaluation.table)(network.weights) == 0).sum() > 30
+    assert (Residuals(network, toolbox.evaluation)(network.weights) == 0).sum() > 30
     assert network_loss(toolbox.refine(network), toolbox) < network_loss(network, toolbox) / 2
 
 
