@@ -5,11 +5,21 @@ import os
 import sys
 from collections.abc import Sequence
 from concurrent.futures import BrokenExecutor
+from importlib import import_module
 
 from .arguments import make_parser
 
 INTERRUPTED = 130
 PIPE_CLOSED = 141
+_HOMES = {
+    "fit": ".fitting",
+    "evaluate": ".fitting",
+    "predict": ".predicting",
+    "score": ".reviewing",
+    "refit": ".reviewing",
+    "report": ".reviewing",
+    "export": ".exporting",
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -18,10 +28,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     options = make_parser().parse_args(argv)
     try:
-        # Imported late, so that --help does not wait for numba and pandas.
-        from . import commands
-
-        getattr(commands, options.command)(options)
+        # Imported late, so that a command waits only for the libraries that it needs.
+        getattr(import_module(_HOMES[options.command], __name__), options.command)(options)
         sys.stdout.flush()
     except KeyboardInterrupt:
         print("deap-cluster: interrupted", file=sys.stderr)

@@ -1,54 +1,40 @@
-"""Held-out scores, beside those of always naming the most common class."""
+"""Held-out scores of a method, beside those of its peers and of a baseline that reads no column."""
 
 import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import redirect_stdout
+from dataclasses import replace
 from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.base import clone, is_classifier
 
-from ..data.inputs import Training
+from ..data.frames import TypedTable
+from ..data.training import TrainingData
+from ..report.metrics import baseline_scores, constant_prediction, headline, scores_of
+from .folds import Part, Split
+from .peers import Answer, peer_answers
 
-CROSS_VALIDATE_BELOW = 5_000  # rows; from here on, one split has 1,000 test rows
-REFIT_BELOW = 100_000  # rows; from here on, a second fit would gain only a tenth more rows
-HELD_OUT = 10_000
 SHORTEST_FIT = 0.01  # seconds
+PEER_SHARE = 0.3  # of a fold's time
 
 
 class Outcome(NamedTuple):
-    """What a model that never saw the `rows` predicts for them."""
+    """What the formula and its peers predict for `test` rows that they never saw."""
 
-    rows: np.ndarray
-    predicted: np.ndarray
-    majority: Any
+    test: Part
+    answers: dict[str, Answer]
     size: int
-
-
-def deal_folds(y: np.ndarray, count: int, seed: int) -> list[np.ndarray]:
-    """Each fold's rows, dealt class by class like cards, so that a class of any size is spread evenly."""
-    if count > len(y):
-        raise ValueError(f"cannot make {count} folds of {len(y)} rows")
-    shuffled = np.random.default_rng(seed).permutation(len(y))
-    order = shuffled[np.argsort(y[shuffled], kind="stable")]
-    return [np.sort(order[fold::count]) for fold in range(count)]
-
-
-def default_tests(y: np.ndarray, seed: int) -> list[np.ndarray]:
-    if len(y) < CROSS_VALIDATE_BELOW:
-        return deal_folds(y, min(5, len(y)), seed)
-    test = deal_folds(y, 5 if len(y) < REFIT_BELOW else len(y) // HELD_OUT, seed)[0]
-    # The model that is kept may be the one that is tested, and it must know every class.
-    classes, counts = np.unique(y, return_counts=True)
-    return [test[~np.isin(y[test], classes[counts == 1])]]
 
 
 @cache
 def _load_kernels(method: type) -> None:
     """A toy fit. Loading or compiling would otherwise use up the time of the first fit, which is kept."""
-    X = np.random.default_rng(0).normal(size=(60, 3))
-    method(population_size=20, generations=5, random_state=0).fit(X, X[:, 0] * X[:, 1] > X[:, 2])
+    X, toy = np.random.default_rng(0).normal(size=(60, 3)), method(population_size=20, generations=5)
+    y = X[:, 0] * X[:, 1] - X[:, 2]
+    toy.set_params(random_state=0).fit(X, y > 0 if is_classifier(toy) else y)
 
 
 def time_shares(estimator: Any, max_time: float | None, fits: int) -> Iterator[float | None]:
@@ -62,66 +48,80 @@ def time_shares(estimator: Any, max_time: float | None, fits: int) -> Iterator[f
         yield max((deadline - time.monotonic()) / left, SHORTEST_FIT)
 
 
-def fit_rows(estimator: Any, data: Training, rows: Any, seconds: float | None) -> Any:
+def fit_part(estimator: Any, data: TrainingData, part: Part | None, seconds: float | None) -> Any:
+    """Fit the estimator to a part of the rows, or to all of them."""
+    if seconds is not None:
+        estimator.set_params(max_time=seconds)
+    data = data if part is None else data.take(*part)
+    y = data.targets if data.classes is None else data.classes[data.targets]
+    with redirect_stdout(sys.stderr):  # what a hook prints is no part of the report
+        return estimator.fit(TypedTable(data.columns, data.cells), y, sample_weight=data.weights)
+
+
+def run_fold(
+    estimator: Any, data: TrainingData, split: Split, seconds: float | None, peers: bool, model: Any = None
+) -> Outcome:
+    """Test the peers and a fresh fit, or else the `model` that was fitted to this split already."""
+    train, test = data.take(*split.train), data.cells[split.test.rows]
+    if data.classes is not None:  # a fold may have taken all the rows of a rare class
+        seen, targets = np.unique(train.targets, return_inverse=True)
+        train = replace(train, classes=data.classes[seen], targets=targets)
+        if len(seen) == 1:
+            certain = Answer(_widened(np.ones((len(test), 1)), train, data), False)
+            return Outcome(split.test, dict.fromkeys(["formula", *["linear", "forest"] * peers], certain), 1)
     if seconds is not None:
         _load_kernels(estimator.__class__)  # a worker has its own
-        estimator.set_params(max_time=seconds)
-    weights = None if data.weights is None else data.weights[rows]
-    with redirect_stdout(sys.stderr):  # what a hook prints is no part of the report
-        return estimator.fit(data.X.iloc[rows], data.y[rows], sample_weight=weights)
-
-
-def other_rows(data: Training, test: np.ndarray) -> np.ndarray:
-    return np.delete(np.arange(len(data.y)), test)
-
-
-def outcome_of(model: Any, data: Training, test: np.ndarray) -> Outcome:
-    train = other_rows(data, test)
-    classes, codes = np.unique(data.y[train], return_inverse=True)
-    majority = classes[np.bincount(codes, None if data.weights is None else data.weights[train]).argmax()]
+    start, answers = time.monotonic(), {}
+    if peers:
+        allowed = seconds and seconds * (PEER_SHARE if model is None else 1)
+        class_weight = getattr(estimator, "class_weight", None)
+        answers = peer_answers(train, test, class_weight, estimator.random_state, allowed)
     if model is None:
-        return Outcome(test, np.full(len(test), majority, data.y.dtype), majority, 1)
-    return Outcome(test, model.predict(data.X.iloc[test]), majority, model.size)
+        folder = estimator.checkpoint and estimator.checkpoint / "folds"  # apart from the kept model's
+        # A given population may have seen the test rows.
+        fresh = clone(estimator).set_params(initial_population=None, checkpoint=folder)
+        left = seconds and max(start + seconds - time.monotonic(), seconds / 2)
+        model = fit_part(fresh, train, None, left).model_
+    predict = model.predict if data.classes is None else model.predict_proba
+    answers["formula"] = Answer(predict(TypedTable(data.columns, test)), False)
+    widened = {who: Answer(_widened(each, train, data), cut) for who, (each, cut) in answers.items()}
+    return Outcome(split.test, widened, model.size)
 
 
-def run_fold(estimator: Any, data: Training, test: np.ndarray, seconds: float | None) -> Outcome:
-    from sklearn.base import clone  # half a second that `predict` and `export` need not wait
-
-    train = other_rows(data, test)
-    if (data.y[train] == data.y[train[0]]).all():  # the fold took the only row of the other class
-        return outcome_of(None, data, test)
-    folder = estimator.checkpoint and estimator.checkpoint / "folds"  # apart from the kept model's
-    # A given population may have seen the test rows.
-    fresh = clone(estimator).set_params(initial_population=None, checkpoint=folder)
-    return outcome_of(fit_rows(fresh, data, train, seconds).model_, data, test)
+def _widened(predicted: np.ndarray, train: TrainingData, data: TrainingData) -> np.ndarray:
+    """Probabilities of all classes. One that the training rows lack gets the share of half a row."""
+    if data.classes is None or len(train.classes) == len(data.classes):
+        return predicted
+    widened = np.full((len(predicted), len(data.classes)), 0.5 / len(train.targets))
+    widened[:, np.isin(data.classes, train.classes)] = predicted
+    return widened / widened.sum(axis=1, keepdims=True)
 
 
-def summarise(data: Training, outcomes: Sequence[Outcome]) -> dict[str, Any]:
+def summarise(
+    data: TrainingData, outcomes: Sequence[Outcome], positive: int | None, threshold: float | None
+) -> dict[str, Any]:
     """Scores over all held-out rows together, as plain data."""
-    classes = np.unique(data.y)
-    weights = np.ones(len(data.y)) if data.weights is None else data.weights
-    confusion, baseline = np.zeros((2, len(classes), len(classes)))
-    folds = []
-    for rows, predicted, majority, size in outcomes:
-        truth = classes.searchsorted(data.y[rows])
-        np.add.at(confusion, (truth, classes.searchsorted(predicted)), weights[rows])
-        np.add.at(baseline, (truth, classes.searchsorted(majority)), weights[rows])
-        accuracy = np.average(predicted == data.y[rows], weights=weights[rows])
-        folds.append({"rows": len(rows), "accuracy": float(accuracy), "size": size})
-    tested = confusion.sum(axis=1) > 0
 
-    def recall(matrix: np.ndarray) -> np.ndarray:
-        return matrix.diagonal()[tested] / matrix.sum(axis=1)[tested]
+    def pooled(who: str, outcomes: Sequence[Outcome]) -> dict[str, Any]:
+        rows, weights = map(np.concatenate, zip(*(each.test for each in outcomes), strict=True))
+        predicted = np.concatenate([each.answers[who].predicted for each in outcomes])
+        return scores_of(data.classes, data.targets[rows], predicted, weights, positive, threshold)
 
-    def scores(matrix: np.ndarray) -> dict[str, float]:
-        return {"accuracy": matrix.trace() / matrix.sum(), "balanced_accuracy": recall(matrix).mean()}
-
+    peers = {
+        who: headline(pooled(who, outcomes)) | {"cut_short": any(o.answers[who].cut_short for o in outcomes)}
+        for who in ("linear", "forest")
+        if all(who in each.answers for each in outcomes)
+    }
+    rows, weights = map(np.concatenate, zip(*(each.test for each in outcomes), strict=True))
+    constant = constant_prediction(data.classes, data.targets, data.weights)
     return {
         "kind": "cross-validated" if len(outcomes) > 1 else "held-out",
-        "weighted": data.weights is not None,
-        **scores(confusion),
-        "baseline": scores(baseline),
-        "recall": dict(zip(map(str, classes[tested]), recall(confusion).tolist(), strict=True)),
-        "confusion": confusion.tolist(),
-        "folds": folds,
+        "rows": len(np.unique(rows)),
+        **pooled("formula", outcomes),
+        "baseline": baseline_scores(data.classes, data.targets[rows], constant, weights),
+        "peers": peers,
+        "folds": [
+            {"rows": len(each.test.rows), **headline(pooled("formula", [each])), "size": each.size}
+            for each in outcomes
+        ],
     }

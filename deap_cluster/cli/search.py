@@ -9,20 +9,50 @@ from typing import Any
 
 import deap_cluster
 
+from ..data.reading import Rows
 from .arguments import METHODS
 
-_SETTINGS = ("max_size", "population_size", "generations", "stall", "class_weight", "checkpoint")
+_FORMULA_ONLY = ("max_size", "max_interaction", "increasing", "decreasing", "include", "extrapolate", "loss")
+_PASSED_ON = (
+    *("max_size", "max_interaction", "include", "extrapolate", "loss"),
+    *("population_size", "generations", "stall", "class_weight", "checkpoint", "weight_meaning"),
+)
 
 
-def make_estimator(options: Namespace) -> Any:
-    if options.max_size is not None and options.method != "formula":
-        raise ValueError("--max-size works only with --method formula")
-    given = {name: value for name in _SETTINGS if (value := getattr(options, name)) is not None}
+def check_search(options: Namespace) -> dict[str, Any]:
+    """The estimator's settings that do not depend on the table, checked before it is read."""
+    for name in _FORMULA_ONLY:
+        if getattr(options, name) is not None and options.method != "formula":
+            raise ValueError(f"--{name.replace('_', '-')} works only with --method formula")
+    settings = {name: value for name in _PASSED_ON if (value := getattr(options, name)) is not None}
     if options.hook:
-        given["hooks"] = [_hook(name) for name in options.hook]
+        settings["hooks"] = [_hook(name) for name in options.hook]
     if start := getattr(options, "start_from", None):
-        given["initial_population"] = _checkpoint_file(start)
-    return getattr(deap_cluster, METHODS[options.method])(random_state=options.seed, **given)
+        settings["initial_population"] = _checkpoint_file(start)
+    return settings | {"random_state": options.seed}
+
+
+def make_estimator(options: Namespace, settings: dict[str, Any], rows: Rows, positive: int | None) -> Any:
+    is_regression = rows.task == "regression"
+    if is_regression and options.class_weight:
+        raise ValueError("--class-weight needs classes, but this is a regression")
+    if not is_regression and options.loss:
+        raise ValueError("--loss works only for a regression")
+    if directions := _directions(options, rows):
+        if not is_regression and positive is None:
+            raise ValueError("--increasing and --decreasing need two classes or a regression")
+        # An estimator's score refers to the second class.
+        flip = -1 if positive == 0 else 1
+        settings = settings | {"monotonic_cst": {name: flip * sign for name, sign in directions.items()}}
+    kind = "Regressor" if is_regression else "Classifier"
+    return getattr(deap_cluster, METHODS[options.method] + kind)(**settings)
+
+
+def _directions(options: Namespace, rows: Rows) -> dict[str, int]:
+    rising, falling = (set(map(rows.sheet.find, names or ())) for names in (options.increasing, options.decreasing))
+    if both := rising & falling:
+        raise ValueError(f"column {both.pop()!r} cannot be both --increasing and --decreasing")
+    return {name: 1 if name in rising else -1 for name in sorted(rising | falling)}
 
 
 def _hook(name: str) -> Any:

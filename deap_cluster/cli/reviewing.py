@@ -1,0 +1,93 @@
+"""The commands that set a model against a table's known outcomes: `score`, `refit` and `report`."""
+
+import sys
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..data.reading import Rows
+from ..fitted import Model
+from ..report import render
+from ..report.metrics import baseline_scores, constant_prediction, scores_of
+from ..report.record import held_out_of
+from . import summary
+from .files import check_output, open_model, rows_for, save_model, sorted_classes, source_of, write_text
+from .predicting import notes_on
+
+
+def score(options: Namespace) -> None:
+    model = open_model(options)
+    rows = _labelled_rows(model, options)
+    summary.show(_scored(model, rows, options.threshold), summary.of_score, options.json)
+
+
+def refit(options: Namespace) -> None:
+    check_output(options.out, options.table, options.model)
+    before = open_model(options)
+    if options.class_weight and before.classes is None:
+        raise ValueError("--class-weight needs classes, but this is a regression")
+    rows = _labelled_rows(before, options)
+    model = before.refit(
+        rows.X, rows.y, rows.weights, class_weight=options.class_weight, weight_meaning=options.weight_meaning
+    ).replace(target=rows.target)
+    save_model(model, options.out)
+    result = _scored(model, rows, None) | {"formula": str(model), "size": model.size}
+    result |= {"before": _scored(before, rows, None), "files": [str(options.out)]}
+    if before.info.get("class_weighted") and not options.class_weight:
+        result["notes"].append("The old weights were fitted with class weights, and the new ones without.")
+    summary.show(result, summary.of_score, options.json)
+
+
+def report(options: Namespace) -> None:
+    check_output(options.out, options.table, options.model)
+    model = open_model(options)
+    rows = _labelled_rows(model, options, required=options.target is not None)
+    page = render(
+        model.replace(target=rows.target or model.target),
+        rows.X,
+        rows.y,
+        rows.weights,
+        threshold=options.threshold,
+        title=options.title,
+        model_name=options.model.name,
+        table_name="standard input" if options.table == "-" else Path(options.table).name,
+        notes=rows.notes,
+    )
+    write_text(page, options.out)
+    if options.out:
+        print(f"Wrote {options.out}", file=sys.stderr)
+
+
+def _labelled_rows(model: Model, options: Namespace, required: bool = True) -> Rows:
+    target = options.target or model.target
+    if target is None and required:
+        raise ValueError(f"{options.model} does not name its target column; give --target")
+    return rows_for(model, source_of(options), target, options.weight)
+
+
+def _scored(model: Model, rows: Rows, threshold: float | None) -> dict[str, Any]:
+    """The scores on these rows, with the classes in sorted order, as `fit` gives them."""
+    ordered = sorted_classes(model)
+    classes, weights = ordered.classes, np.ones(len(rows.y)) if rows.weights is None else rows.weights
+    truth = rows.y if classes is None else pd.Index(classes).get_indexer(rows.y)
+    positive = int(ordered is model) if classes is not None and len(classes) == 2 else None
+    predicted = (ordered.predict if classes is None else ordered.predict_proba)(rows.X)
+    counts = None if classes is None else np.bincount(truth, minlength=len(classes)).tolist()
+    return {
+        "target": rows.target,
+        "task": rows.task,
+        "rows": len(truth),
+        "classes": counts and dict(zip(map(str, classes), counts, strict=True)),
+        "positive": None if positive is None else str(classes[positive]),
+        "threshold": threshold,
+        "weighted": rows.weights is not None,
+        "class_weighted": bool(model.info.get("class_weighted")),
+        "training_rows": model.is_training_table(rows.X),
+        **scores_of(classes, truth, predicted, weights, positive, threshold),
+        "baseline": baseline_scores(classes, truth, constant_prediction(classes, truth, weights), weights),
+        "held_out": held_out_of(model),
+        "notes": notes_on(model, rows),
+    }
