@@ -45,7 +45,9 @@ def make_parser() -> argparse.ArgumentParser:
 
     fit = command("fit", "find a formula for a table, and score it on held-out rows")
     _add_training(fit)
-    fit.add_argument("--out", type=Path, metavar="MODEL", help="save the model as JSON, or as text in a .txt file")
+    fit.add_argument(
+        "--out", type=Path, metavar="MODEL", help="save the model as JSON, or as text in a .txt file"
+    )
     fit.add_argument("--plots", type=Path, metavar="FOLDER", help="write plots to this folder")
     fit.add_argument(
         "--start-from",
@@ -197,8 +199,12 @@ def _add_training(parser: argparse.ArgumentParser) -> None:
     add("--decreasing", **_COLUMNS, help="the score may only fall with these columns")
     add("--max-interaction", type=_count(1), metavar="N", help="the most columns in a term; 1 is additive")
     add("--max-size", type=_count(1), metavar="N", help="limit the formula's size")
-    add("--include", action="extend", nargs="+", metavar="TERM", help="terms that must stay, such as log(pay)")
-    add("--extrapolate", action="store_true", default=None, help="do not hold columns in their training range")
+    add(
+        "--include", action="extend", nargs="+", metavar="TERM", help="terms that must stay, such as log(pay)"
+    )
+    add(
+        "--extrapolate", action="store_true", default=None, help="do not hold columns in their training range"
+    )
     add("--loss", choices=["squared", "huber", "poisson"], help="of a regression (default: squared)")
 
     add = parser.add_argument_group("the search").add_argument

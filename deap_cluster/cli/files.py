@@ -19,7 +19,7 @@ _TABLE_SUFFIXES = (".csv", ".tsv", ".gz", ".zip")
 
 
 def check_output(out: Path | None, *inputs: str | Path | None, holds_table: bool = False) -> None:
-    """Refuse a bad output path before any work is done. `holds_table` says that it keeps the input's cells."""
+    """Refuse a bad output path before any work is done. `holds_table`: it keeps the input's cells."""
     if out is None:
         return
     if out.exists():
@@ -69,7 +69,9 @@ def class_number(classes: Any, label: str) -> int:
     names = tuple(map(str, classes.tolist()))
     (found,) = Column("", "category", names, match=loosest_match(names)).read([label])
     if not found >= 0:
-        raise ValueError(f"--positive {label!r} is not a class; the classes are {names[0]!r} and {names[1]!r}")
+        raise ValueError(
+            f"--positive {label!r} is not a class; the classes are {names[0]!r} and {names[1]!r}"
+        )
     return int(found)
 
 

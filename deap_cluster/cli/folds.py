@@ -80,7 +80,9 @@ def _units(data: TrainingData, groups: np.ndarray | None) -> tuple[np.ndarray, n
     if counts.max() > 1:
         values, one_class = compared_values(data.columns, data.cells), np.zeros(len(firsts), np.int64)
         by_chance = credible_counts(values, firsts, one_class, np.arange(len(firsts)), counts)
-        is_common = (counts > 1) & ((by_chance >= np.minimum(counts, FOLDS)) | (counts > counts.sum() / FOLDS))
+        is_common = (counts > 1) & (
+            (by_chance >= np.minimum(counts, FOLDS)) | (counts > counts.sum() / FOLDS)
+        )
     apart = is_common[patterns]
     units = np.where(apart, scrambled(hashes + np.arange(len(hashes), dtype=np.uint64)), hashes)
     if groups is not None:
@@ -95,4 +97,6 @@ def _joined(units: np.ndarray, groups: np.ndarray) -> np.ndarray:
     links = coo_array((np.ones(len(left)), (left, right + left.max() + 1)), (nodes, nodes))
     merged = connected_components(links, directed=False)[1][left]
     limit = max(np.bincount(left).max(), len(left) / FOLDS)
-    return scrambled((merged if np.bincount(merged).max() <= limit else left).astype(np.uint64) + np.uint64(1))
+    return scrambled(
+        (merged if np.bincount(merged).max() <= limit else left).astype(np.uint64) + np.uint64(1)
+    )

@@ -69,7 +69,10 @@ def _numbers(train: TrainingData, cells: np.ndarray) -> np.ndarray:
 def _codes(train: TrainingData, cells: np.ndarray) -> list[tuple[np.ndarray, int]]:
     """Each category column as numbers from 0, with unseen and missing first, and how many there are."""
     return [
-        (np.nan_to_num(cells[:, place], nan=-2).astype(np.int64) + 2, len(train.columns[place].categories) + 2)
+        (
+            np.nan_to_num(cells[:, place], nan=-2).astype(np.int64) + 2,
+            len(train.columns[place].categories) + 2,
+        )
         for place in _places(train, "category")
     ]
 
@@ -102,7 +105,9 @@ def _forest(train: TrainingData, cells: np.ndarray, seed: int, deadline: float) 
     ranks = []
     for codes, count in _codes(train, cells):
         known = codes[:n_train]
-        means = np.bincount(known, weights * (outcome - mean), count) / (np.bincount(known, weights, count) + 1)
+        means = np.bincount(known, weights * (outcome - mean), count) / (
+            np.bincount(known, weights, count) + 1
+        )
         ranks.append(means.argsort().argsort()[codes].astype(np.float32))
     design = np.column_stack([_numbers(train, cells), *ranks])
     known, new, width = design[:n_train], design[n_train:], design.shape[1]

@@ -10,8 +10,8 @@ import pandas as pd
 
 from ..data.reading import Rows
 from ..fitted import Model
-from ..report import render
 from ..report.metrics import baseline_scores, constant_prediction, scores_of
+from ..report.page import render
 from ..report.record import held_out_of
 from . import summary
 from .files import check_output, open_model, rows_for, save_model, sorted_classes, source_of, write_text

@@ -49,7 +49,9 @@ def make_estimator(options: Namespace, settings: dict[str, Any], rows: Rows, pos
 
 
 def _directions(options: Namespace, rows: Rows) -> dict[str, int]:
-    rising, falling = (set(map(rows.sheet.find, names or ())) for names in (options.increasing, options.decreasing))
+    rising, falling = (
+        set(map(rows.sheet.find, names or ())) for names in (options.increasing, options.decreasing)
+    )
     if both := rising & falling:
         raise ValueError(f"column {both.pop()!r} cannot be both --increasing and --decreasing")
     return {name: 1 if name in rising else -1 for name in sorted(rising | falling)}

@@ -39,7 +39,12 @@ def of_search(result: dict[str, Any]) -> Sections:
     if "formula" not in result:
         names = list(headline(score))
         rows = [
-            [str(number), f"{fold['rows']:,}", *(shown(name, fold[name]) for name in names), str(fold["size"])]
+            [
+                str(number),
+                f"{fold['rows']:,}",
+                *(shown(name, fold[name]) for name in names),
+                str(fold["size"]),
+            ]
             for number, fold in enumerate(score["folds"], 1)
         ]
         yield _aligned([["fold", "rows", *(MEASURES[name][0] for name in names), "size"], *rows])

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import auc, roc_curve
 
 _SMALLEST_CHANCE = 1e-15  # keeps the log loss finite
 # Each headline measure's name and number format, in the order in which they are shown.
@@ -46,7 +45,19 @@ def roc_of(is_member: np.ndarray, chances: np.ndarray, weights: np.ndarray) -> t
     """The shares of other rows and of members that each threshold flags, or None without both kinds."""
     if is_member.all() or not is_member.any():
         return None
-    return roc_curve(is_member, chances, sample_weight=weights)[:2]
+    # Importing scikit-learn for its `roc_curve` would take longer than all the rest of `score`.
+    order = np.argsort(-chances)
+    last_of_ties = np.r_[np.diff(chances[order]) != 0, True]
+    others, members = (
+        np.r_[0, (weights * each)[order].cumsum()[last_of_ties]] for each in (~is_member, is_member)
+    )
+    return others / others[-1], members / members[-1]
+
+
+def auc_of(is_member: np.ndarray, chances: np.ndarray, weights: np.ndarray) -> float | None:
+    """How often a member has a higher chance than another row. A tie counts half."""
+    curve = roc_of(is_member, chances, weights)
+    return None if curve is None else float(np.trapezoid(curve[1], curve[0]))
 
 
 def class_scores(
@@ -59,18 +70,19 @@ def class_scores(
     count = len(classes)
     confusion = np.bincount(truth * count + decided, weights, count**2).reshape(count, count)
     right, actual, named = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
-    curves = (roc_of(truth == k, probabilities[:, k], weights) for k in range(count == 2, count))
-    areas = [auc(*curve) for curve in curves if curve is not None]
+    areas = {str(classes[k]): auc_of(truth == k, probabilities[:, k], weights) for k in range(count)}
+    known = [area for area in areas.values() if area is not None]
     chances = np.maximum(probabilities[np.arange(len(truth)), truth], _SMALLEST_CHANCE)
     recall, precision = (
         {str(classes[k]): float(right[k] / totals[k]) for k in np.flatnonzero(totals)}
         for totals in (actual, named)
     )
     return {
-        "auc": float(np.mean(areas)) if areas else None,
+        "auc": float(np.mean(known)) if known else None,
         "log_loss": float(np.average(-np.log(chances), weights=weights)),
         "accuracy": float(right.sum() / actual.sum()),
         "balanced_accuracy": float(np.mean(list(recall.values()))),
+        "class_auc": areas,
         "recall": recall,
         "precision": precision,
         "confusion": confusion.tolist(),
@@ -118,4 +130,6 @@ def baseline_scores(
     classes: Any, truth: np.ndarray, constant: np.ndarray, weights: np.ndarray
 ) -> dict[str, Any]:
     """The headline scores of giving every row the same prediction."""
-    return headline(scores_of(classes, truth, np.broadcast_to(constant, truth.shape + constant.shape), weights))
+    return headline(
+        scores_of(classes, truth, np.broadcast_to(constant, truth.shape + constant.shape), weights)
+    )

@@ -8,7 +8,12 @@ from ..model.predictor import Predictor
 from .metrics import MEASURES
 
 # Whose held-out scores are kept, and what each is called.
-CONTENDERS = {"formula": "formula", "linear": "linear model", "forest": "random forest", "baseline": "baseline"}
+CONTENDERS = {
+    "formula": "formula",
+    "linear": "linear model",
+    "forest": "random forest",
+    "baseline": "baseline",
+}
 _SETUP = ("rows", "folds", "groups", "weighted", "threshold")
 
 

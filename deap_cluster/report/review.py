@@ -1,0 +1,84 @@
+"""`Review`: a model and a table's rows, which every part of the page is worked out from."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..data.frames import TypedTable
+from ..data.schema import read_cells
+from ..data.targets import checked_numbers
+from ..data.weights import checked_weights
+from ..fitted import Model
+
+
+@dataclass(frozen=True)
+class Review:
+    """`X` holds the model's used columns. `truth` holds class numbers or numbers, or is None if unknown."""
+
+    model: Model
+    X: TypedTable
+    truth: Any
+    weights: np.ndarray
+
+    @classmethod
+    def of(cls, model: Model, X: Any, y: Any = None, sample_weight: Any = None) -> "Review":
+        cells = read_cells(X, model.columns, model.used_columns)
+        weights = checked_weights(sample_weight, len(cells))
+        if y is None or model.classes is None:
+            truth = None if y is None else checked_numbers(y, len(cells))
+        elif len(truth := pd.Index(model.classes).get_indexer(np.ravel(y))) != len(cells):
+            raise ValueError(f"X and y have inconsistent lengths: {len(cells)} rows and {len(truth)} labels")
+        elif truth.min() < 0:
+            stranger = np.ravel(y).tolist()[truth.argmin()]
+            raise ValueError(f"y holds {stranger!r}, but the model's classes are {model.plain_classes}")
+        kept = slice(None) if weights.all() else weights > 0
+        table = TypedTable(tuple(model.columns[place] for place in model.used_columns), cells[kept])
+        return cls(model, table, None if truth is None else truth[kept], weights[kept])
+
+    @cached_property
+    def predicted(self) -> np.ndarray:
+        """Each row's probabilities, or its number."""
+        return (self.model.predict if self.model.classes is None else self.model.predict_proba)(self.X)
+
+    @cached_property
+    def labels(self) -> list[str]:
+        return list(map(str, self.model.plain_classes))
+
+    @cached_property
+    def is_weighted(self) -> bool:
+        return bool((self.weights != 1).any())
+
+    def cells_of(self, place: int) -> np.ndarray:
+        """The cells of the column at this position among the model's."""
+        return self.X.cells[:, self.model.used_columns.index(place)]
+
+    def share(self, rows: np.ndarray) -> float:
+        """The weighted share of the rows where `rows` is true."""
+        return float(self.weights @ rows / self.weights.sum())
+
+    def span_of(self, place: int) -> tuple[float, float]:
+        """The range of a number column in training, or failing that, in this table."""
+        if (profile := self.model.profiles.get(place)) and profile.edges:
+            return profile.low, profile.high
+        present = (cells := self.cells_of(place))[~np.isnan(cells)]
+        return (float(present.min()), float(present.max())) if len(present) else (0.0, 0.0)
+
+    def effects_of(self, place: int, cells: Any) -> np.ndarray:
+        """How the typical row's scores change if one column holds these cells, shaped (cells, scores)."""
+        rows = np.tile(self.model.typical_cells, (len(cells) + 1, 1))
+        rows[1:, self.model.used_columns.index(place)] = cells
+        scores = self.model.scores(TypedTable(self.X.columns, rows))
+        return scores[1:] - scores[0]
+
+    @cached_property
+    def typical_scores(self) -> np.ndarray:
+        return self.model.scores(TypedTable(self.X.columns, self.model.typical_cells[None]))[0]
+
+    @cached_property
+    def ranked_columns(self) -> list[int]:
+        """The used columns' positions, the most important first."""
+        importances = self.model.importances
+        return sorted(self.model.used_columns, key=lambda place: -importances[place])

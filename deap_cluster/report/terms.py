@@ -1,0 +1,70 @@
+"""The table of terms: each one in words, with its weight, its odds ratio and the rows that it acts on."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..model.conditions import is_condition
+from .review import Review
+
+_FLAT_SHARE = 0.2  # of the rows; a term that sits at one end of its range on so many is at rest there
+_CELLS_AT_ONCE = 2**22
+
+
+class Weight(NamedTuple):
+    """A term's weight in one class's score, and what one `step` of the term adds to that score."""
+
+    label: str
+    weight: float
+    change: float
+
+    @property
+    def ratio(self) -> float:
+        return math.exp(min(self.change, 700))
+
+
+class TermRow(NamedTuple):
+    """`step` is a round amount near the term's spread, or None for a condition."""
+
+    name: str
+    words: str
+    step: float | None
+    weights: list[Weight]
+    rows: int
+    share: float
+
+
+def term_rows(review: Review) -> list[TermRow]:
+    model, found = review.model, []
+    labels = review.labels if len(model.biases) > 1 else [""]
+    at_once = max(_CELLS_AT_ONCE // len(review.X), 1)
+    for start in range(0, len(model.terms), at_once):
+        terms = model.terms[start : start + at_once]
+        some = model.replace(terms=terms, weights=model.weights[:, start : start + at_once])
+        for number, (term, values) in enumerate(zip(terms, some.term_values(review.X).T, strict=True), start):
+            step = None if is_condition(term) else _step(values)
+            acts = values != 0 if step is None else _off_rest(values)
+            weights = [
+                Weight(label, weight, weight * (step or 1))
+                for label, weight in zip(labels, model.weights[:, number].tolist(), strict=True)
+                if weight
+            ]
+            name, words = model.term_names[number], model.term_descriptions[number]
+            found.append(TermRow(name, words, step, weights, int(acts.sum()), review.share(acts)))
+    return found
+
+
+def _step(values: np.ndarray) -> float:
+    if not (spread := float(np.ptp(values) and values.std())):
+        return 1.0
+    step = 10.0 ** round(math.log10(spread))
+    return step if (values % 1).any() else max(step, 1.0)
+
+
+def _off_rest(values: np.ndarray) -> np.ndarray:
+    """The rows on which a term is not at rest. `max(x, 5)` is at rest wherever x is below 5."""
+    resting = max((values == end for end in (values.min(), values.max())), key=np.count_nonzero)
+    if resting.all() or (values == 0).mean() >= _FLAT_SHARE:
+        return values != 0
+    return ~resting if resting.mean() >= _FLAT_SHARE else np.ones(len(values), bool)
