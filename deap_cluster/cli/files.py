@@ -122,16 +122,15 @@ def source_of(options: Namespace, path: str | None = None) -> "Source":
     return Source(path or options.table, options.sheet, options.encoding, options.decimal, options.header)
 
 
-def rows_for(model: Model, source: "Source", target: str | None = None, weight: str | None = None) -> "Rows":
-    """A table's rows, read as the model's training rows were."""
+def rows_for(model: Model, source: "Source", **outcomes: Any) -> "Rows":
+    """A table's rows, read as the model's training rows were. `outcomes` name its target and weights."""
     from ..data.reading import read_rows
 
     return read_rows(
         source,
         model.columns,
         model.used_columns,
-        target=target,
         classes=model.classes,
-        weight=weight,
         trained_with_comma=bool(model.info.get("decimal_comma")),
+        **outcomes,
     )

@@ -62,10 +62,19 @@ def report(options: Namespace) -> None:
 
 
 def _labelled_rows(model: Model, options: Namespace, required: bool = True) -> Rows:
-    target = options.target or model.target
+    source, target = source_of(options), options.target or model.target
     if target is None and required:
-        raise ValueError(f"{options.model} does not name its target column; give --target")
-    return rows_for(model, source_of(options), target, options.weight)
+        # A model from Python or from release 0.1.0 may not know the name, but it knows all its other columns.
+        known = {options.weight, *(column.name for column in model.columns)}
+        others = (
+            []
+            if options.table == "-"
+            else rows_for(model, source).sheet.cells.columns.difference([*known - {None}])
+        )
+        if len(others) != 1:
+            raise ValueError(f"{options.model} does not name its target column; give --target")
+        target = others[0]
+    return rows_for(model, source, target=target, weight=options.weight, target_optional=not required)
 
 
 def _scored(model: Model, rows: Rows, threshold: float | None) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Lays out small charts, which templates/parts.html draws as SVG. So their words are escaped like any other."""
+"""Lays out small charts, which the templates draw as SVG, so that their words are escaped like others."""
 
 import math
 from collections.abc import Sequence

@@ -65,7 +65,7 @@ def _drift(review: Review, place: int) -> Drift:
 def _stability(
     review: Review, profile: Profile, cells: np.ndarray, missing: float, outside: float
 ) -> tuple[float, float]:
-    """The index, and what chance alone would add to it. Missing cells and strangers have bands of their own."""
+    """The index, and what chance alone would add to it. Missing and outside cells are two more bands."""
     before, now = np.array([1 - profile.missing]), np.array([1 - missing - outside])
     if profile.shares:
         inside = ~((cells < profile.low) | (cells > profile.high))

@@ -114,7 +114,7 @@ def _with_neighbours(values: np.ndarray) -> np.ndarray:
 
 
 def _stretch(first: tuple[float, int], last: tuple[float, int], open_below: bool, open_above: bool) -> str:
-    """Words for the values from `first` to `last`. Each is a number, and -1 or 1 for just under or over it."""
+    """Words for the values from `first` to `last`. Each is a number and a side: -1 is just under it."""
     start, end = (plain_number(value, 7) for value, _ in (first, last))
     if open_below and open_above:
         return "any number"

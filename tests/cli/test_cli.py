@@ -1,5 +1,8 @@
+import errno
 import io
 import json
+import os
+import re
 import subprocess
 import sys
 from functools import partial
@@ -12,7 +15,7 @@ from numpy.testing import assert_allclose
 
 import deap_cluster
 from deap_cluster import LGPClassifier
-from deap_cluster.cli import main, scoring
+from deap_cluster.cli import folds, main, scoring
 
 QUICK = ["--target", "label", "--population-size", "40", "--generations", "4"]
 LGP = [*QUICK, "--method", "lgp"]
@@ -29,22 +32,14 @@ def table(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def run(capsys):
-    def run(*arguments, status=0):
-        returned, output = main(arguments), capsys.readouterr()
-        assert returned == status, output.err
-        return output
-
-    return run
-
-
-@pytest.fixture
 def fits(monkeypatch):
     """The settings, rows and weights of each fit that LGPClassifier makes."""
     calls, fit = [], LGPClassifier.fit
 
     def recording_fit(self, X, y, sample_weight=None):
-        calls.append(self.get_params() | {"rows": set(getattr(X, "index", ())), "weights": sample_weight})
+        calls.append(
+            self.get_params() | {"rows": set(getattr(X, "cells", X)[:, 0]), "weights": sample_weight}
+        )
         return fit(self, X, y, sample_weight=sample_weight)
 
     monkeypatch.setattr(LGPClassifier, "fit", recording_fit)
@@ -61,8 +56,8 @@ def test_fit_then_predict(run, table, method):
     out = run("fit", "t.csv", *QUICK, *options).out
     model = deap_cluster.load("m.json")
     assert str(model) in out
-    assert "Cross-validated accuracy (2 folds)" in out
-    assert f"majority-class baseline: {(table.label == 'NA').mean():.1%}" in out
+    assert "Cross-validated scores (2 folds)" in out
+    assert re.search(rf"baseline +0.500 +[\d.]+ +{(table.label == 'NA').mean():.1%}", out)
     assert "category: 'EU', 'NA'" in out
     written = read(run("predict", "m.json", "t.csv").out)
     assert list(written) == [*table, "prediction", "probability_NA", "probability_None"]
@@ -97,8 +92,8 @@ def test_a_row_number_in_a_sheet_sorted_by_class_is_left_out(run, table):
 
 def test_scores_come_from_rows_that_the_fit_never_saw(run, fits, table):
     score = json.loads(run("evaluate", "t.csv", *LGP, "--folds", "3", "--json").out)["score"]
-    held_out = [set(range(90)) - call["rows"] for call in fits]
-    assert sorted(row for rows in held_out for row in rows) == list(range(90))
+    held_out = [set(table["size"]) - call["rows"] for call in fits]
+    assert sorted(row for rows in held_out for row in rows) == sorted(table["size"])
     assert score["accuracy"] == pytest.approx(np.mean([fold["accuracy"] for fold in score["folds"]]))
     assert np.sum(score["confusion"], axis=1).tolist() == table.label.value_counts().sort_index().tolist()
     assert score["baseline"]["balanced_accuracy"] == 0.5
@@ -107,8 +102,8 @@ def test_scores_come_from_rows_that_the_fit_never_saw(run, fits, table):
 @pytest.mark.parametrize(("refit_below", "rows"), [(1000, [90, 72]), (50, [80])])
 def test_large_tables_are_fitted_fewer_times(run, fits, monkeypatch, refit_below, rows):
     for name, value in {"CROSS_VALIDATE_BELOW": 50, "REFIT_BELOW": refit_below, "HELD_OUT": 10}.items():
-        monkeypatch.setattr(scoring, name, value)
-    assert f"Held-out accuracy ({90 - rows[-1]} rows)" in run("fit", "t.csv", *LGP).out
+        monkeypatch.setattr(folds, name, value)
+    assert f"Held-out scores ({90 - rows[-1]} rows)" in run("fit", "t.csv", *LGP).out
     assert [len(call["rows"]) for call in fits] == rows
 
 
@@ -126,7 +121,7 @@ def test_options_reach_the_estimator_and_fits_share_the_time(run, fits, table, t
     scoring._load_kernels.cache_clear()
     assert "weighted" in run("fit", "t.csv", *LGP, *options.split()).out
     assert fits.pop(0)["max_time"] is None  # the kernels load before the clock starts
-    assert fits[0]["weights"].tolist() == [0.5, 1.5] * 45
+    assert fits[0]["weights"].tolist() == [10, 30] * 45
     assert {(call["stall"], call["random_state"], call["class_weight"]) for call in fits} == {
         (3, 7, "balanced")
     }
@@ -205,7 +200,18 @@ def test_export(run, tmp_path):
     ("command", "message"),
     [
         ("fit t.csv --target nope --out old.csv", "the columns are 'size', 'area', 'label'"),
-        ("fit t.csv --target size --out old.csv", "continuous"),
+        ("fit t.csv --target size --task classification --out old.csv", "continuous"),
+        ("fit t.csv --target label --positive maybe", "the classes are 'NA' and 'None'"),
+        ("fit t.csv --target size --positive 1", "this is a regression"),
+        ("fit t.csv --target size --threshold 0.2", "--threshold needs two classes"),
+        ("fit t.csv --target size --class-weight balanced", "--class-weight needs classes"),
+        ("fit t.csv --target label --loss huber", "only for a regression"),
+        ("fit t.csv --target label --increasing size --decreasing size", "cannot be both"),
+        ("fit t.csv --target label --method punn --increasing size", "only with --method formula"),
+        ("evaluate t.csv --target label --group area", "5 folds of 2 groups"),
+        ("export cut.json --format python --dialect mysql", "--dialect works only with --format sql"),
+        ("refit cut.json t.csv --out cut.json", "refusing to overwrite"),
+        ("report cut.json t.csv --out t.csv", "refusing to overwrite"),
         ("fit absent.csv --target label", "absent.csv: No such file"),
         ("fit t.csv --target label --out ./t.csv", "refusing to overwrite"),
         ("fit t.csv --target label --out absent/m.json", "does not exist"),
@@ -271,3 +277,58 @@ def test_a_formula_without_columns_is_pointed_out(run, table):
     assert "uses no column" not in run("fit", "t.csv", *QUICK, "--folds", "0").out
     table.assign(size=1, area="EU").to_csv("t.csv", index=False)
     assert "uses no column" in run("fit", "t.csv", *QUICK, "--folds", "0").out
+
+
+@pytest.mark.parametrize("command", ["predict m.json t.csv --reasons 2", "export m.json --format sql"])
+def test_predict_and_export_start_without_the_heavy_libraries(run, command):
+    run("fit", "t.csv", *QUICK, "--folds", "0", "--out", "m.json")
+    python = [sys.executable, "-X", "importtime", "-m", "deap_cluster"]
+    done = subprocess.run([*python, *command.split()], capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in done.stderr.splitlines()}
+    assert "numpy" in imported
+    assert imported.isdisjoint({"sklearn", "scipy", "numba", "matplotlib", "jinja2", "deap", "sympy"})
+
+
+@pytest.mark.parametrize("is_piped", [False, True])
+def test_the_file_behind_standard_input_is_never_overwritten(run, tmp_path, monkeypatch, is_piped):
+    name = "t.csv" if is_piped else "rows"
+    before = (path := (tmp_path / "t.csv").rename(name)).read_bytes()
+    with path.open() as file:
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(before)) if is_piped else file)
+        assert "refusing to overwrite" in run("fit", "-", *QUICK, "--out", name, status=1).err
+    assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        f"fit t.csv {' '.join(LGP)} --folds 0 --out new.json",
+        "predict m.json t.csv --out new.csv",
+        "predict m.json t.csv --out new.xlsx",
+        "refit m.json t.csv --out new.txt",
+        "report m.json t.csv --out new.html",
+        "export m.json --out new.sql",
+    ],
+)
+def test_a_failed_save_is_one_line_and_leaves_nothing(run, tmp_path, monkeypatch, command):
+    def full_disk(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    run("fit", "t.csv", *LGP, "--folds", "0", "--out", "m.json")
+    monkeypatch.setattr(os, "fsync", full_disk)
+    (line,) = run(*command.split(), status=1).err.splitlines()
+    assert line.endswith(f"cannot write {command.split()[-1]}: No space left on device")
+    assert {path.name for path in tmp_path.iterdir()} == {"t.csv", "m.json"}
+
+
+def test_without_a_header_the_columns_are_numbered_from_one(run, table):
+    table.to_csv("bare.csv", index=False, header=False)
+    options = ["--no-header", *QUICK[2:], "--target", "3", "--folds", "0", "--out", "m.json", "--json"]
+    assert json.loads(run("fit", "bare.csv", *options).out)["rows"] == 90
+    score = json.loads(run("score", "m.json", "bare.csv", "--no-header", "--json").out)
+    assert (score["rows"], score["target"]) == (90, "3")
+    assert score["auc"] > 0.95
+    assert (
+        len(json.loads(run("predict", "m.json", "bare.csv", "--no-header", "--json").out)["predictions"])
+        == 90
+    )
