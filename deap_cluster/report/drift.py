@@ -38,7 +38,7 @@ def drift_rows(review: Review) -> list[Drift]:
 
 
 def _drift(review: Review, place: int) -> Drift:
-    column, profile = review.model.columns[place], review.model.profiles.get(place)
+    column, profile = review.model.columns[place], review.trained.get(place)
     cells, weights = review.cells_of(place), review.weights
     missing = review.share(np.isnan(cells))
     trained = here = outside = None

@@ -92,7 +92,7 @@ def column_effects(review: Review) -> tuple[list[Effect], float]:
         effects.append(
             Effect(
                 model.columns[place].name,
-                float(model.importances[place]),
+                float(review.importances[place]),
                 [model.columns[other].name for other in sorted(partners)],
                 labels,
                 chart,
@@ -107,7 +107,7 @@ def column_effects(review: Review) -> tuple[list[Effect], float]:
 def _grid(review: Review, place: int) -> np.ndarray:
     """Values over the training range, less any long thin tail, which would squeeze all the rest."""
     low, high = review.span_of(place)
-    if (profile := review.model.profiles.get(place)) and profile.edges:
+    if (profile := review.model.profiles[place]).edges:
         first, last = np.interp([0.01, 0.99], np.cumsum(profile.shares), profile.edges)
         if first < last:
             low, high = max(low, first - (last - first) / 3), min(high, last + (last - first) / 3)

@@ -80,8 +80,8 @@ def _number_levels(review: Review, place: int, tolerance: float) -> list[Level]:
 def _listed_values(review: Review, place: int, tolerance: float) -> np.ndarray:
     """The ends, some round values, the formula's own thresholds, and as many more as a curve needs."""
     model, (low, high) = review.model, review.span_of(place)
-    cells, profile = review.cells_of(place), model.profiles.get(place)
-    is_whole = not (np.r_[low, high, cells[~np.isnan(cells)], profile.edges if profile else ()] % 1).any()
+    cells = review.cells_of(place)
+    is_whole = not (np.r_[cells[~np.isnan(cells)], model.profiles[place].edges] % 1).any()
     own = [term for term in model.terms if place in columns_of([term])]
     constants = np.array([term for term in uses_of(own) if isinstance(term, float)])
     constants = np.r_[constants, -constants]

@@ -1,5 +1,6 @@
 """`Review`: a model and a table's rows, which every part of the page is worked out from."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,15 +11,21 @@ import pandas as pd
 from ..data.frames import TypedTable
 from ..data.schema import read_cells
 from ..data.targets import checked_numbers
+from ..data.training import TrainingData
 from ..data.weights import checked_weights
 from ..fitted import Model
+from ..model.profiles import Profile, profile_of
 
 
 @dataclass(frozen=True)
 class Review:
-    """`X` holds the model's used columns. `truth` holds class numbers or numbers, or is None if unknown."""
+    """`X` holds the model's used columns. `truth` holds class numbers or numbers, or is None if unknown.
+
+    `trained` has the profiles of training. Where a model lacks one, `model` has this table's in its place.
+    """
 
     model: Model
+    trained: Mapping[int, Profile]
     X: TypedTable
     truth: Any
     weights: np.ndarray
@@ -36,7 +43,18 @@ class Review:
             raise ValueError(f"y holds {stranger!r}, but the model's classes are {model.plain_classes}")
         kept = slice(None) if weights.all() else weights > 0
         table = TypedTable(tuple(model.columns[place] for place in model.used_columns), cells[kept])
-        return cls(model, table, None if truth is None else truth[kept], weights[kept])
+        rows = TrainingData(table.columns, table.cells, None, np.zeros(len(table)), weights[kept])
+        profiles = {
+            place: model.profiles.get(place) or profile_of(rows, position)
+            for position, place in enumerate(model.used_columns)
+        }
+        return cls(
+            model.replace(profiles=profiles),
+            model.profiles,
+            table,
+            None if truth is None else truth[kept],
+            weights[kept],
+        )
 
     @cached_property
     def predicted(self) -> np.ndarray:
@@ -60,11 +78,9 @@ class Review:
         return float(self.weights @ rows / self.weights.sum())
 
     def span_of(self, place: int) -> tuple[float, float]:
-        """The range of a number column in training, or failing that, in this table."""
-        if (profile := self.model.profiles.get(place)) and profile.edges:
-            return profile.low, profile.high
-        present = (cells := self.cells_of(place))[~np.isnan(cells)]
-        return (float(present.min()), float(present.max())) if len(present) else (0.0, 0.0)
+        """The lowest and highest value of a number column."""
+        edges = self.model.profiles[place].edges or (0.0,)
+        return edges[0], edges[-1]
 
     def effects_of(self, place: int, cells: Any) -> np.ndarray:
         """How the typical row's scores change if one column holds these cells, shaped (cells, scores)."""
@@ -78,7 +94,10 @@ class Review:
         return self.model.scores(TypedTable(self.X.columns, self.model.typical_cells[None]))[0]
 
     @cached_property
+    def importances(self) -> np.ndarray:
+        return self.model.importances
+
+    @cached_property
     def ranked_columns(self) -> list[int]:
         """The used columns' positions, the most important first."""
-        importances = self.model.importances
-        return sorted(self.model.used_columns, key=lambda place: -importances[place])
+        return sorted(self.model.used_columns, key=lambda place: -self.importances[place])

@@ -38,6 +38,7 @@ class TermRow(NamedTuple):
 def term_rows(review: Review) -> list[TermRow]:
     model, found = review.model, []
     labels = review.labels if len(model.biases) > 1 else [""]
+    names, descriptions = model.term_names, model.term_descriptions
     at_once = max(_CELLS_AT_ONCE // len(review.X), 1)
     for start in range(0, len(model.terms), at_once):
         terms = model.terms[start : start + at_once]
@@ -50,7 +51,7 @@ def term_rows(review: Review) -> list[TermRow]:
                 for label, weight in zip(labels, model.weights[:, number].tolist(), strict=True)
                 if weight
             ]
-            name, words = model.term_names[number], model.term_descriptions[number]
+            name, words = names[number], descriptions[number]
             found.append(TermRow(name, words, step, weights, int(acts.sum()), review.share(acts)))
     return found
 
