@@ -42,7 +42,7 @@ def fit(options: Namespace) -> None:
     is_huge = len(data.targets) >= folds.REFIT_BELOW
     fit_once = is_huge and len(splits) == 1 and not options.start_from
     if options.start_from and splits:
-        result["notes"].append("The score is of fresh runs, as the given population may have seen any row.")
+        result["notes"].insert(0, "The score is of fresh runs: the given population may have seen any row.")
     # After a single fit only the peers remain, and they get what it leaves of the time.
     shares = scoring.time_shares(estimator, options.max_time, 1 + len(splits))
     result |= {"score": None, "interrupted": False, "files": []}
@@ -57,8 +57,7 @@ def fit(options: Namespace) -> None:
         if not hasattr(estimator, "model_"):
             raise
         result["interrupted"] = True
-    model = estimator.model_.profiled(data) if fit_once else estimator.model_
-    model = facing(model.replace(target=rows.target), positive)
+    model = facing(estimator.model_.profiled(data).replace(target=rows.target), positive)
     model.info |= front_entries(getattr(estimator, "front_", ()))
     if rows.sheet.has_decimal_comma:
         model.info["decimal_comma"] = 1.0

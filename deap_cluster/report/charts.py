@@ -70,7 +70,7 @@ class Chart:
 
     @property
     def left(self) -> float:
-        return 24 + _LETTER * max(3, *(len(text) for _, text in self.y.ticks))
+        return 28 + _LETTER * max(3, *(len(text) for _, text in self.y.ticks))
 
     def across(self, values: Any) -> Any:
         return np.interp(values, self.x[1:3], (self.left, self.right)).round(1)

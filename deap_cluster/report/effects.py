@@ -37,20 +37,32 @@ class Effect(NamedTuple):
     missing: float | None
 
 
+def has_levels(review: Review, place: int) -> bool:
+    """Whether a column holds categories, dates, or only the numbers 0 and 1."""
+    if review.model.columns[place].kind != "number":
+        return True
+    cells = review.cells_of(place)
+    return review.model.profiles[place].edges == (0, 1) and bool(
+        np.isin(cells[~np.isnan(cells)], (0, 1)).all()
+    )
+
+
 def levels_of(review: Review, place: int) -> list[Level]:
-    """The levels of a category or date column, with those of missing and of unseen cells."""
+    """The levels of a column that has them, with those of missing and of unseen cells."""
     column, cells = review.model.columns[place], review.cells_of(place)
-    count = len(column.categories)
+    names = ("0", "1") if column.kind == "number" else column.categories
+    count = len(names)
     effects = review.effects_of(place, np.r_[np.arange(count), UNSEEN, np.nan])
     codes = np.where(np.isnan(cells), count + 1, np.where(cells < 0, count, np.minimum(cells, count)))
     shares = np.bincount(codes.astype(np.int64), review.weights, count + 2) / review.weights.sum()
     members: dict[bytes, list[int]] = {}
     for code, row in enumerate(effects):
-        members.setdefault(row.tobytes(), []).append(code)
+        if code != count or column.kind != "number":
+            members.setdefault(row.tobytes(), []).append(code)
     others = {count: "any date" if column.kind == "date" else "any other", count + 1: "missing"}
     return [
         Level(
-            [column.categories[code] for code in codes if code < count],
+            [names[code] for code in codes if code < count],
             [others[code] for code in codes if code >= count],
             effects[codes[0]],
             float(shares[codes].sum()),
@@ -62,7 +74,7 @@ def levels_of(review: Review, place: int) -> list[Level]:
 def column_effects(review: Review) -> tuple[list[Effect], float]:
     """The effects of the most important columns, and the largest size among them, which sets their scale."""
     model, places = review.model, review.ranked_columns[:MOST_COLUMNS]
-    grids = {place: _grid(review, place) for place in places if model.columns[place].kind == "number"}
+    grids = {place: _grid(review, place) for place in places if not has_levels(review, place)}
     levels = {place: levels_of(review, place) for place in places if place not in grids}
     changes = {place: review.effects_of(place, grid) for place, grid in grids.items()}
     changes |= {place: np.array([level.effects for level in each]) for place, each in levels.items()}
@@ -80,7 +92,7 @@ def column_effects(review: Review) -> tuple[list[Effect], float]:
         chart, missing, shown = None, None, []
         if place in grids:
             axis = Axis.around(shared.label, np.r_[0, changes[place].ravel()]) if labels else shared
-            chart = _curves(review, place, grids[place], changes[place][:, scores], axis, labels)
+            chart = _curves(review, place, grids[place], changes[place], axis, scores)
             if not labels and np.isnan(review.cells_of(place)).any():
                 missing = float(review.effects_of(place, [np.nan])[0, 0])
         else:
@@ -115,9 +127,9 @@ def _grid(review: Review, place: int) -> np.ndarray:
 
 
 def _curves(
-    review: Review, place: int, grid: np.ndarray, changes: np.ndarray, axis: Axis, labels: list[str]
+    review: Review, place: int, grid: np.ndarray, changes: np.ndarray, axis: Axis, scores: np.ndarray
 ) -> Chart:
-    chart = Chart(Axis.around("", grid), axis, legend=list(enumerate(labels)))
+    chart = Chart(Axis.around("", grid), axis)
     cells = review.cells_of(place)
     present = ~np.isnan(cells)
     few = np.unique(cells[present][:2000])
@@ -131,6 +143,10 @@ def _curves(
     heights, edges = np.histogram(cells[present], bins, span, weights=review.weights[present])
     chart.histogram(edges, heights, 0.3)
     chart.line(chart.x[1:3], [0, 0], "guide")
-    for number, curve in enumerate(changes.T):
-        chart.line(grid, curve, f"line c{number}")
+    for number, score in enumerate(scores):
+        # A class keeps its colour from chart to chart, if there are colours enough.
+        colour = score if changes.shape[1] <= MOST_CLASSES else number
+        chart.line(grid, changes[:, score], f"line c{colour}")
+        if changes.shape[1] > 1:
+            chart.legend.append((colour, review.labels[score]))
     return chart

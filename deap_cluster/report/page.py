@@ -54,7 +54,7 @@ def render(
             raise ValueError("a threshold needs a model of two classes")
     column_effects, largest_effect = effects.column_effects(review)
     page = _environment().get_template("report.html")
-    return page.render(
+    html = page.render(
         version=__version__,
         title=title,
         model_name=model_name,
@@ -79,6 +79,7 @@ def render(
         drift=drift.drift_rows(review),
         **_results(review, threshold),
     )
+    return html.lstrip()
 
 
 def fingerprint(model: Model) -> str:
@@ -127,8 +128,6 @@ def _environment() -> Environment:
         loader=PackageLoader(__package__),
         autoescape=True,
         undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
     )
     environment.filters |= {
         "number": plain_number,

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..model.terms import columns_of, uses_of
 from .charts import round_steps
-from .effects import MOST_CLASSES, Level, levels_of
+from .effects import MOST_CLASSES, Level, has_levels, levels_of
 from .metrics import plain_number
 from .review import Review
 
@@ -43,8 +43,11 @@ def points_table(review: Review) -> Points | None:
         tolerance = 0.5 / factor
     columns = {}
     for place in review.ranked_columns:
-        is_number = model.columns[place].kind == "number"
-        levels = _number_levels(review, place, tolerance) if is_number else levels_of(review, place)
+        levels = (
+            levels_of(review, place)
+            if has_levels(review, place)
+            else _number_levels(review, place, tolerance)
+        )
         columns[model.columns[place].name] = [each._replace(effects=factor * each.effects) for each in levels]
     chances = [(factor * math.log(p / (1 - p)), p) for p in _CHANCES] if len(review.labels) == 2 else []
     return Points(factor * review.typical_scores, columns, decimals, chances)
