@@ -1,224 +1,175 @@
-"""Reads numbers and categories as people write them. Each different cell is looked at once."""
+"""One column of a frame or a file, as numbers or as categories. Each different cell is looked at once."""
 
-import math
-import re
-import unicodedata
-from collections import Counter, defaultdict
-from collections.abc import Sequence
 from functools import cached_property
-from numbers import Number
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .schema import FEW_VALUES, category_text
-from .sheets import PLAIN_NUMBER, Sheet, clean, fold, listing, rows_from
+from .column import UNSEEN, Column
+from .parsing import DURATION, NO_NUMBER, reading
+from .sheets import Sheet, clean, listing, rows_from
 
-MISSING = {"", "?", "n/a", "nan", "#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
-MISSING_NUMBER = MISSING | {"na", "n.a.", "none", "null", "missing", "-", "--", "\u2013", "\u2014", "."}
-_ANSWERS = ({"y", "n"}, {"t", "f"}, {"m", "f"})
-_WORDS = {"true": 1.0, "false": 0.0, "inf": math.inf, "infinity": math.inf, "∞": math.inf}
-_DECORATED = re.compile(r"([-+(]?) ?[$€£¥₹]? ?(-?)(.+?) ?([%$€£¥₹]?) ?([-)]?)")
-_WITH_UNIT = re.compile(
-    r"(.*\d) ?((?<= )[ghlmst]|(?<= )m[23]|[μmck]m[23]?|[μmk]g|[μmcd]l|ms|sec|min|ft|lbs?|oz|mph|km/h|m/s"
-    r"|mmhg|bpm|kcal|kwh?|°[cf]?|m(?:g|mol)/d?l"
-    r"|(?:second|minute|hour|day|week|month|year)s?|yrs?|usd|eur|gbp|chf)"
-)
-_DIGITS = {
-    mark: re.compile(
-        rf"(\d+|[1-9]\d{{0,2}}(?:[{group} '\u2019]\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}}|(?=[{mark}]\d))"
-        rf"(?:[{mark}](\d*))?(e[-+]?\d+)?"
-    )
-    for mark, group in (".,", ",.")
-}
-_CLEAR_FRACTION = re.compile(r"\.(?![0-9]{3}$)|^-?0\.", re.MULTILINE)
-
-Readings = dict[str, float]
-
-
-def _text_and_unit(cell: Any) -> tuple[str, str]:
-    text = unicodedata.normalize("NFKC", clean(cell)).lower()
-    if parts := _WITH_UNIT.fullmatch(text):
-        return parts[1], parts[2].removesuffix("s") if len(parts[2]) > 2 else parts[2]
-    return text, ""
-
-
-def readings(cell: Any) -> Readings:
-    """The number that a cell is under each decimal mark that can read it. Words have none."""
-    if isinstance(cell, Number | np.bool_):
-        return dict.fromkeys(".,", float(cell))  # type: ignore[arg-type]
-    text, _ = _text_and_unit(cell)
-    if text in MISSING_NUMBER:
-        return dict.fromkeys(".,", math.nan)
-    if not (parts := _DECORATED.fullmatch(text.replace("−", "-").replace("\u2013", "-"))):
-        return {}
-    before, inner, digits, unit, after = parts.groups()
-    if (signs := before + inner + after) not in ("", "+", "-", "()"):
-        return {}
-    sign = -1.0 if signs in ("-", "()") else 1.0
-    if digits in _WORDS:
-        return dict.fromkeys(".,", sign * _WORDS[digits])
-    found = {}
-    for mark, pattern in _DIGITS.items():
-        if number := pattern.fullmatch(digits):
-            whole, fraction, exponent = number.groups("")
-            power = int(exponent[1:] or 0) - 2 * (unit == "%")
-            found[mark] = sign * float(f"{''.join(filter(str.isdigit, whole))}.{fraction}e{power}")
-    return found
-
-
-def plain_numbers(values: pd.Series, decimal: str | None) -> np.ndarray | None:
-    """The quick way for most number columns: None unless no cell needs a closer look."""
-    kind = "floating" if values.dtype.kind in "biuf" else pd.api.types.infer_dtype(values)
-    if kind in ("floating", "integer", "mixed-integer-float", "decimal"):
-        return values.to_numpy(np.float64, na_value=np.nan)
-    present = (values.notna() & ~values.isin(["NA", "?"])).to_numpy() if kind == "string" else None
-    if present is None or not len(texts := values.to_numpy(object)[present]):
-        return None
-    joined = "\n".join(texts)
-    mark = decimal or ("," if "," in joined else ".")
-    if {".": ",", ",": "."}[mark] in joined:
-        return None
-    joined = joined.replace(",", ".")
-    may_be_thousands = not decimal and "." in joined and not _CLEAR_FRACTION.search(joined)
-    cells = joined.split("\n")
-    if may_be_thousands or len(cells) != len(texts) or not all(map(PLAIN_NUMBER.fullmatch, cells)):
-        return None
-    numbers = np.full(len(values), np.nan)
-    numbers[present] = list(map(float, cells))
-    return numbers
-
-
-def _shown_mark(cells: Sequence[Readings]) -> str | None:
-    """The decimal mark that cells such as 1.5 or 1.234,5 give away, if they agree."""
-    marks = {mark for found in cells if len(found) == 1 for mark in found}
-    return marks.pop() if len(marks) == 1 else None
+_ENOUGH_CELLS, _FEWEST_MATCHES = 20, 0.05  # with fewer matches, this is not the column that was learnt
 
 
 class Cells:
-    """One column as its different cells (`distinct`), and each row's position among them (`codes`)."""
+    """A column's `values`. Those of a file have a `sheet`, which takes a note where a frame gets an error.
 
-    def __init__(self, sheet: Sheet, name: str) -> None:
-        self.sheet, self.name, self.values = sheet, name, sheet.cells[name]
+    `stored` has the values as floats if they need no parsing. `distinct` has the different cells, `counts`
+    their numbers of rows, and `codes` each row's position among them, or -1 for a null.
+    """
+
+    def __init__(self, name: str, values: Any, sheet: Sheet | None = None) -> None:
+        self.name, self.values, self.sheet = name, values, sheet
+        if values.dtype.kind == "c":
+            raise ValueError(f"Complex data not supported: column {name!r}")
+        if values.dtype.kind == "m":
+            values = pd.Series(values).dt.total_seconds()
+        is_stored = values.dtype.kind in "biuf" or pd.api.types.infer_dtype(values) == "floating"
+        self.stored = pd.Series(values).to_numpy(np.float64, na_value=np.nan) if is_stored else None
+
+    @cached_property
+    def _factors(self) -> tuple[np.ndarray, list[Any]]:
         try:
-            self.codes, distinct = pd.factorize(self.values)
-        except TypeError:  # lists and records, as Parquet allows
-            self.codes, distinct = pd.factorize(self.values.map(str, na_action="ignore"))
-        self.distinct = distinct.tolist()
-        self.counts = np.bincount(self.codes[self.codes >= 0], minlength=len(self.distinct))
+            codes, found = pd.factorize(self.values)
+        except (TypeError, ValueError, NotImplementedError) as error:
+            raise TypeError(f"column {self.name!r}: each argument must be a string or a number") from error
+        # As one of Python's floats, a float32 0.1 would gain digits.
+        return codes, list(singles) if (singles := np.asarray(found)).dtype == np.float32 else found.tolist()
+
+    codes = property(lambda self: self._factors[0])
+    distinct = property(lambda self: self._factors[1])
 
     @cached_property
-    def readings(self) -> list[Readings]:
-        return [readings(cell) for cell in self.distinct]
+    def counts(self) -> np.ndarray:
+        return np.bincount(self.codes + 1, minlength=len(self.distinct) + 1)[1:]
 
     @cached_property
-    def units(self) -> dict[str, list[int]]:
-        """The positions of the numbers that are written with each unit, such as 5 cm."""
-        units = defaultdict(list)
-        for position, (cell, found) in enumerate(zip(self.distinct, self.readings, strict=True)):
-            if (
-                found
-                and isinstance(cell, str)
-                and not cell[-2:].isdigit()
-                and (unit := _text_and_unit(cell)[1])
-            ):
-                units[unit].append(position)
-        return units
+    def readings(self) -> np.ndarray:
+        """For each different cell, its `point` and `comma` numbers and its `unit`."""
+        return np.array(list(map(reading, self.distinct)), [("point", "f8"), ("comma", "f8"), ("unit", "O")])
 
-    def row_of(self, position: int) -> int:
-        return int(self.values.index[(self.codes == position).argmax()])
+    @cached_property
+    def is_number(self) -> np.ndarray:
+        return ~(np.isnan(self.readings["point"]) & np.isnan(self.readings["comma"]))
 
-    def numbers(self, decimal: str | None) -> np.ndarray:
-        """Each row's number. A word is a missing cell, and is noted."""
+    @cached_property
+    def is_word(self) -> np.ndarray:
+        """Which different cells are neither a number nor a way to say that one is missing."""
+        words = ~self.is_number
+        words[words] = [clean(self.distinct[place]).lower() not in NO_NUMBER for place in words.nonzero()[0]]
+        return words
+
+    @cached_property
+    def units(self) -> set[str]:
+        if self.stored is not None:
+            return {DURATION} if self.values.dtype.kind == "m" else set()
+        return set(self.readings["unit"][self.is_number]) - {"", "%"}
+
+    def read(self, column: Column) -> np.ndarray:
+        """Each row's cell as a model with this `column` takes it."""
+        if column.kind == "number":
+            if self.units and column.duration != (DURATION in self.units):
+                raise ValueError(
+                    f"column {self.name!r} must hold {'durations' if column.duration else 'numbers'}"
+                )
+            return self.numbers
+        if column.kind == "ignored":
+            return np.full(len(self.values), np.nan)
+        found = column.read(self.distinct)
+        return np.append(found * 0 if column.kind == "date" else found, np.nan)[self.codes]
+
+    def matched(self, column: Column) -> np.ndarray:
+        """`read` for new rows, which are refused if nearly all their categories are unseen."""
+        found = self.read(column)
+        if column.kind == "category" and (unseen := found == UNSEEN).any():
+            cells = np.bincount(self.codes[unseen], minlength=len(self.distinct)) > 0
+            present = np.count_nonzero(~np.isnan(found))
+            if present >= _ENOUGH_CELLS and present - unseen.sum() <= _FEWEST_MATCHES * present:
+                raise ValueError(
+                    f"column {self.name!r} holds {self._listed(cells)}, but the model knows "
+                    f"{listing(column.categories)}: {unseen.sum():,} of {present:,} cells match no category"
+                )
+            self.note(cells, "not a category that the model knows")
+        return found
+
+    @cached_property
+    def numbers(self) -> np.ndarray:
+        """Each row's number, or NaN."""
+        numbers = self.stored if self.stored is not None else np.append(self._parse(), np.nan)[self.codes]
+        if (infinite := np.isinf(numbers)).any():
+            row = f" in row {self.values.index[infinite.argmax()]}" if self.sheet else ""
+            raise ValueError(f"column {self.name!r} holds an infinite value{row}; give a number or no value")
+        return numbers
+
+    def _parse(self) -> np.ndarray:
+        point, comma, unit = (self.readings[field] for field in ("point", "comma", "unit"))
         if len(self.units) > 1:
-            first, second, *_ = (positions[0] for positions in self.units.values())
-            raise ValueError(
-                f"column {self.name!r}, row {self.row_of(second)}: {self.distinct[second]!r} has another "
-                f"unit than {self.distinct[first]!r}; convert them to one"
-            )
-        for positions in self.units.values():
-            self.note(positions, "read without its unit")
-        mark = decimal or _shown_mark(self.readings)
-        numbers, words = [], []
-        for position, found in enumerate(self.readings):
-            if decimal:
-                found = {decimal: found[decimal]} if decimal in found else {}
-            if not found:
-                words.append(position)
-            elif len(found) == 2 and abs(found["."] - found[","]) > 0:
-                mark = mark or self._mark_from_table(position)
-                found = {mark: found[mark]}
-            numbers.append(next(iter(found.values()), math.nan))
-        self.note(words, "not a number, so read as missing")
-        self.sheet.has_decimal_comma |= mark == ","
-        self._note_lost_percent_signs(numbers)
-        return np.array([*numbers, math.nan])[self.codes]
-
-    def _note_lost_percent_signs(self, numbers: Sequence[float]) -> None:
-        signed = np.array([isinstance(cell, str) and "%" in cell for cell in self.distinct], bool)
-        if signed.any():
-            bare = np.flatnonzero(~signed & (np.abs(numbers) > 1)).tolist()
-            self.note(bare, "without the % of other cells, so not divided by 100")
-
-    def _mark_from_table(self, position: int) -> str:
-        cell = self.distinct[position]
-        sample = self.sheet.cells.head(1000).to_numpy(object).ravel()
-        texts = {each for each in sample if isinstance(each, str)}
-        if parsed := self.sheet.parsed_mark:
-            texts |= {category_text(each).replace(".", parsed) for each in sample if isinstance(each, float)}
-        if mark := _shown_mark(list(map(readings, texts))):
-            return mark
-        if self.sheet.trained_with_comma:
-            self.note([position], "read with a decimal comma, as in training (see --decimal)")
-            return ","
-        if "." in cell and self.sheet.separator != ";":
-            return "."
-        found = self.readings[position]
-        raise ValueError(
-            f"column {self.name!r}, row {self.row_of(position)}: {cell!r} could be {found['.']:g} or "
-            f"{found[',']:g}; give --decimal point or --decimal comma"
-        )
-
-    def categories(self, known: Sequence[str] | None = None) -> pd.Categorical:
-        """Each row's text. Another spelling is read as the `known` one, or else as the usual one."""
-        texts = [None if text.lower() in MISSING else text for text in map(clean, self.distinct)]
-        if known is None:
-            if all(text is None or PLAIN_NUMBER.fullmatch(text) for text in texts):
-                texts = [category_text(float(t)) if t and not t.lstrip("-").isdigit() else t for t in texts]
-            spelling = self._usual_spellings(texts)
-            self.note([p for p, text in enumerate(texts) if text in spelling], "read as the usual spelling")
+            raise ValueError(f"column {self.name!r} mixes the units {listing(sorted(self.units))}; use one")
+        if self.sheet and self.sheet.decimal:
+            numbers = comma if self.sheet.decimal == "," else point
         else:
-            exact, by_fold = set(known), defaultdict(list)
-            for category in known:
-                by_fold[fold(category)].append(category)
-            texts = [
-                cell if cell in exact else t for cell, t in zip(map(str, self.distinct), texts, strict=True)
-            ]
-            others = {text: by_fold[fold(text)] for text in texts if text is not None and text not in exact}
-            spelling = {text: alike[0] for text, alike in others.items() if len(alike) == 1}
-            unseen = [p for p, text in enumerate(texts) if text in others and text not in spelling]
-            self.note(unseen, "not a category that the model knows")
-        respelled = pd.Series([*(text and spelling.get(text, text) for text in texts), None], dtype=object)
-        return pd.Categorical(respelled).take(self.codes)
+            unclear = ~np.isnan(point) & ~np.isnan(comma) & (point != comma)
+            with_comma = unclear.any() and self._decimal_mark(unclear) == ","
+            numbers = np.where(np.isnan(point) | (unclear & with_comma), comma, point)
+        words = self.is_word | (self.is_number & np.isnan(numbers))
+        if self.sheet:
+            self.sheet.has_decimal_comma |= bool((~np.isnan(numbers) & (numbers != point)).any())
+        elif words.any():
+            raise ValueError(
+                f"column {self.name!r} must hold numbers, but holds {self._listed(words)}; replace that with "
+                "a number or NaN, or train with the category dtype"
+            )
+        self.note(words, "not a number, so read as missing")
+        self.note(np.isin(unit, list(self.units - {DURATION})), "read without its unit")
+        if (unit == "%").any():
+            self.note(
+                (unit != "%") & (abs(numbers) > 1), "without the % of other cells, so not divided by 100"
+            )
+        return numbers
 
-    def _usual_spellings(self, texts: Sequence[str | None]) -> dict[str, str]:
-        groups: defaultdict[str, Counter[str]] = defaultdict(Counter)
-        is_answer = len(texts) <= FEW_VALUES and {text.lower() for text in texts if text} in _ANSWERS
-        for text, count in zip(texts, self.counts, strict=True):
-            # In other short codes, such as the genotypes Aa and aa, case is the meaning.
-            if text is not None and (len(text) > 2 or is_answer or text.lower() in ("no", "ok")):
-                groups[fold(text)][text] += count
-        return {
-            text: group.most_common(1)[0][0]
-            for group in groups.values()
-            for text in group
-            if text != group.most_common(1)[0][0]
-        }
+    def shown_marks(self) -> set[str]:
+        """The decimal marks that cells such as 1.5 or 1.234,5 give away."""
+        others = {".": self.readings["comma"], ",": self.readings["point"]}
+        return {mark for mark, other in others.items() if (self.is_number & np.isnan(other)).any()}
 
-    def note(self, positions: Sequence[int], what: str) -> None:
-        if positions:
-            cells = listing([str(self.distinct[position])[:40] for position in positions], 3)
-            where = rows_from(self.counts[positions].sum(), self.row_of(positions[0]))
-            verb = "is" if len(positions) == 1 else "are each"
-            self.sheet.notes.append(f"Column {self.name!r}, {where}: {cells} {verb} {what}.")
+    def _decimal_mark(self, unclear: np.ndarray) -> str:
+        """The mark of cells such as 1,234: as the column shows it, or else the table, or else training."""
+        marks, sheet = self.shown_marks(), self.sheet
+        if len(marks) != 1 and sheet:
+            if sheet.shown_marks is None:
+                texts = sheet.cells.select_dtypes(exclude="number").items()
+                sheet.shown_marks = set(sheet.parsed_mark).union(
+                    *(Cells(*each).shown_marks() for each in texts)
+                )
+            marks = sheet.shown_marks
+        if len(marks) == 1:
+            return min(marks)
+        if sheet and sheet.trained_with_comma:
+            self.note(unclear, "read with a decimal comma, as in training (see --decimal)")
+            return ","
+        if (sheet and sheet.separator == ";") or any("," in self.distinct[p] for p in unclear.nonzero()[0]):
+            point, comma, _ = self.readings[first := unclear.argmax()]
+            advice = "give --decimal point or --decimal comma" if sheet else "convert the column to numbers"
+            cell = self.distinct[first]
+            raise ValueError(
+                f"column {self.where(unclear)}: {cell!r} could be {point:g} or {comma:g}; {advice}"
+            )
+        return "."
+
+    def note(self, cells: np.ndarray, what: str) -> None:
+        """Tell a file's user `what` the marked ones among the different cells are."""
+        if self.sheet and cells.any():
+            verb = "is" if cells.sum() == 1 else "are each"
+            self.sheet.note(f"Column {self.where(cells)}: {self._listed(cells)} {verb} {what}.")
+
+    def where(self, cells: np.ndarray) -> str:
+        """The column's name, and in a file the rows that hold the marked cells."""
+        if not self.sheet:
+            return repr(self.name)
+        rows = self.values.index[np.append(cells, False)[self.codes]]
+        return f"{self.name!r}, {rows_from(len(rows), rows[0])}"
+
+    def _listed(self, cells: np.ndarray) -> str:
+        return listing([str(self.distinct[place])[:40] for place in cells.nonzero()[0]], 3)

@@ -1,20 +1,48 @@
-"""Notes on rows that read without a fault, but would give a misleading score or prediction."""
+"""Rows that read without a fault, but are no data or would give a misleading score."""
 
-from collections.abc import Collection, Mapping
+import re
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .schema import FEW_VALUES
-from .sheets import Sheet, listing, rows_from
+from .frames import TypedTable
+from .kinds import FEW_VALUES
+from .parsing import NO_NUMBER, is_number
+from .sheets import Sheet, fold, listing
 
 _LOOKED_AT = (20_000, 100)  # rows and columns that are searched for copies
-_FAR = 3  # widths of the training range, beyond its ends
+_TOTAL = re.compile(r"((grand|sub) ?)?(totals?|sum|summe|gesamt|totale|totaal|average|mean):?")
 
 
-def order_notes(columns: Mapping[str, np.ndarray]) -> list[str]:
+def extra_rows(sheet: Sheet) -> dict[int, str]:
+    """A first row of units, and last rows of remarks and totals, by row number."""
+    cells, found = sheet.cells, {}
+    if len(cells) <= FEW_VALUES:
+        return {}
+    head = cells.iloc[: FEW_VALUES + 1, :50].to_numpy(object).T
+    tops = [column[0] for column in head if sum(map(is_number, column[1:])) > FEW_VALUES / 2]
+    if len(tops) > 1 and not any(map(is_number, tops)) and any(map(_is_word, tops)):
+        found[cells.index[0]] = "units"
+    for back in range(1, FEW_VALUES):
+        filled = cells.iloc[-back].notna().to_numpy().nonzero()[0]
+        column = cells.iloc[:, filled[0] if len(filled) else 0]
+        is_total = _TOTAL.fullmatch(fold(first := column.iloc[-back]))
+        is_remark = len(filled) == 1 and cells.shape[1] > 2 and _is_word(first)
+        if not (is_total or is_remark) or (column == first).sum() > 1:
+            break
+        found[cells.index[-back]] = "totals" if is_total else "only a remark"
+    return found
+
+
+def _is_word(cell: Any) -> bool:
+    return isinstance(cell, str) and not is_number(cell) and cell.strip().lower() not in NO_NUMBER
+
+
+def order_notes(X: TypedTable) -> list[str]:
     """Number columns that follow the rows' order, which gives the label away if the rows are grouped."""
-    names = [name for name, values in columns.items() if _is_sorted(values)]
+    pairs = zip(X.columns, X.cells.T, strict=True)
+    names = [column.name for column, values in pairs if column.kind == "number" and _is_sorted(values)]
     if not names:
         return []
     return [
@@ -28,9 +56,9 @@ def _is_sorted(values: np.ndarray) -> bool:
     return bool(np.count_nonzero(steps) >= FEW_VALUES and (steps.min() >= 0 or steps.max() <= 0))
 
 
-def copy_notes(X: pd.DataFrame) -> list[str]:
+def copy_notes(X: TypedTable) -> list[str]:
     """Rows that repeat far more often than chance would have it, and so stand on both sides of a split."""
-    head = X.iloc[: _LOOKED_AT[0]]
+    head = pd.DataFrame(X.cells[: _LOOKED_AT[0]]).dropna(axis=1, how="all")
     part = head.iloc[:, : _LOOKED_AT[1]]
     # Short scales that move together, such as grades from 1 to 10, repeat without being copies.
     if part.duplicated().mean() < 0.1 or part.nunique().max() <= FEW_VALUES:
@@ -42,24 +70,3 @@ def copy_notes(X: pd.DataFrame) -> list[str]:
         f"{copies / len(head):.0%} of the rows repeat an earlier one. If they are copies, remove them: "
         "they make the score too high and the formula too long."
     ]
-
-
-def ranges_of(X: pd.DataFrame, names: Collection[str]) -> dict[str, float]:
-    """The ends of the named number columns, as entries of `Model.info`."""
-    return {f"{end} of {name}": float(X[name].agg(end)) for name in names for end in ("min", "max")}
-
-
-def range_notes(sheet: Sheet, rows: pd.DataFrame, info: Mapping[str, float]) -> list[str]:
-    """Numbers far from all training values, such as 25 where the model learnt from 25%."""
-    notes = []
-    for name, values in rows.items():
-        low, high = (info.get(f"{end} of {name}", np.nan) for end in ("min", "max"))
-        if not low < high:
-            continue
-        margin = _FAR * (high - low)
-        if len(far := np.flatnonzero((values < low - margin) | (values > high + margin))):
-            notes.append(
-                f"Column {name!r}, {rows_from(len(far), sheet.cells.index[far[0]])}: "
-                f"{values.iloc[far[0]]:g} is far outside the training values, {low:g} to {high:g}."
-            )
-    return notes

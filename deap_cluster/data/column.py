@@ -114,11 +114,7 @@ def _codes(column: Column) -> dict[str, int | None]:
     position = {category: code for code, category in enumerate(column.categories)}
     # Later entries win, so that no guess takes the key of a category.
     spellings = [
-        *(
-            (spelled, None)
-            for word in MISSING
-            for spelled in (word, word.upper(), word.replace("nan", "NaN"))
-        ),
+        *((spelled, None) for word in (*MISSING, "NaN", "NA", "NULL") for spelled in (word, word.upper())),
         *((spelled, code) for text, code in position.items() for spelled in _spellings(text, column.match)),
         *((spelled, position.get(text)) for spelled, text in column.aliases),
         *position.items(),

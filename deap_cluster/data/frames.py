@@ -1,5 +1,7 @@
-"""The containers that rows come in: arrays, lists, mappings, and pandas, Polars and Arrow tables."""
+"""What rows come in: arrays, sparse matrices, lists, mappings, and pandas, Polars and Arrow tables."""
 
+import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -7,7 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .column import Column
+from .column import UNSEEN, Column
+
+MAX_SPARSE_CELLS = 200_000_000  # 1.6 GB as floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,34 +34,50 @@ class TypedTable:
     def __getitem__(self, rows: Any) -> "TypedTable":
         return TypedTable(self.columns, self.cells[rows])
 
-    def values(self, place: int) -> Any:
-        """One column as floats, or as a pandas categorical in which all unseen values are "(unseen)"."""
-        column, cells = self.columns[place], self.cells[:, place]
-        if column.kind != "category":
+    def read(self, place: int, column: Column) -> np.ndarray:
+        """The cells at `place`, for a model whose `column` may list other categories."""
+        own, cells = self.columns[place], self.cells[:, place]
+        if own.kind != column.kind:
+            raise ValueError(f"column {own.name!r} was read as {own.kind}, but the model needs {column.kind}")
+        if own.categories == column.categories:
             return cells
-        names = np.array([*column.categories, None, "(unseen)"], object)
-        return pd.Categorical(names[np.nan_to_num(cells, nan=-2).astype(np.int64)])
+        return np.r_[column.read(own.categories), np.nan, UNSEEN][np.nan_to_num(cells, nan=-2).astype(int)]
 
     def to_frame(self) -> pd.DataFrame:
-        """The columns that are not ignored, as a pandas frame."""
-        read = {c.name: self.values(place) for place, c in enumerate(self.columns) if c.kind != "ignored"}
+        """The columns that are not ignored, as floats and categoricals. An unseen value is "(unseen)"."""
+        read = {}
+        for column, cells in zip(self.columns, self.cells.T, strict=True):
+            if column.kind == "category":
+                names = np.array([*column.categories, None, "(unseen)"], object)
+                cells = pd.Categorical(names[np.nan_to_num(cells, nan=-2).astype(int)])
+            if column.kind != "ignored":
+                read[column.name] = cells
         return pd.DataFrame(read, pd.RangeIndex(len(self)))
 
 
+def is_sparse(X: Any) -> bool:
+    return hasattr(X, "tocsr")  # SciPy's own test would be slow to import
+
+
 def as_table(X: Any) -> Any:
-    """A pandas frame, a Polars frame or a two-dimensional array, with rows and columns."""
-    if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind != "c":
+    """A `TypedTable`, a pandas frame, a Polars frame or a two-dimensional array, with rows and columns."""
+    if isinstance(X, TypedTable) or (
+        type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind != "c"
+    ):
         return X
-    if isinstance(X, TypedTable):
-        return X
-    if hasattr(X, "toarray"):
-        raise TypeError("sparse input is not supported; pass dense data, such as X.toarray()")
+    if is_sparse(X):
+        if (count := math.prod(X.shape)) > MAX_SPARSE_CELLS:
+            raise ValueError(
+                f"the sparse matrix has {count:,} cells with its zeros, and the limit is {MAX_SPARSE_CELLS:,}; "
+                "pass fewer rows or columns, or categories in place of their one-hot columns"
+            )
+        X = X.toarray()
     if isinstance(X, Mapping):
         X = _frame_of(X)
     elif isinstance(X, list | tuple) and X and isinstance(X[0], Mapping):
         X = pd.DataFrame(list(X))
     elif hasattr(X, "column_names") and hasattr(X, "to_pandas"):  # an Arrow table
-        X = X.to_pandas()
+        X = from_arrow(X)
     if isinstance(X, pd.DataFrame) or hasattr(X, "get_column"):
         shape = X.shape
     else:
@@ -102,11 +122,19 @@ def rows_of(X: Any, rows: np.ndarray) -> Any:
     return table.iloc[rows] if isinstance(table, pd.DataFrame) else table[rows]
 
 
-def values_at(table: Any, place: int) -> pd.Series:
-    if isinstance(table, np.ndarray):
-        return pd.Series(table[:, place], copy=False)
-    if isinstance(table, pd.DataFrame):
-        return table.iloc[:, place]
+def from_arrow(table: Any) -> pd.DataFrame:
+    """An Arrow table as a frame, in which whole numbers stay whole beside a null."""
+    return table.to_pandas(
+        types_mapper=lambda kind: pd.ArrowDtype(kind) if re.match("u?int", str(kind)) else None
+    )
+
+
+def values_at(table: Any, place: int) -> pd.Series | np.ndarray:
+    if not hasattr(table, "get_column"):
+        return table[:, place] if isinstance(table, np.ndarray) else table.iloc[:, place]
     series = table.to_series(place)
-    is_category = str(series.dtype).startswith(("Categorical", "Enum"))
-    return pd.Series(series.to_numpy(), dtype="category" if is_category else None, copy=False)
+    if series.dtype.is_integer() and series.has_nulls():
+        return pd.Series(pd.arrays.IntegerArray(series.fill_null(0).to_numpy(), series.is_null().to_numpy()))
+    if str(series.dtype).startswith("Enum"):
+        return pd.Series(pd.Categorical(series.to_numpy(), series.dtype.categories.to_list(), ordered=True))
+    return pd.Series(series.to_numpy(), dtype="category" if str(series.dtype).startswith("Cat") else None)

@@ -2,28 +2,22 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from . import inputs
 from .cells import Cells
+from .checks import copy_notes, extra_rows, order_notes
 from .column import Column
+from .formats import Source as Source
+from .formats import read_sheet
 from .frames import TypedTable
-from .schema import read_cells
-from .sheets import Sheet, read_sheet
-
-
-@dataclass(frozen=True)
-class Source:
-    """A table's file, or "-" for standard input, and what the user says about it. `decimal` is "." or ","."""
-
-    path: str | Path
-    sheet: str | None = None
-    encoding: str | None = None
-    decimal: str | None = None
-    header: bool = True
+from .kinds import category_of, missing_words
+from .labels import learn_labels, match_labels, task_of
+from .parsing import DURATION
+from .schema import typed
+from .sheets import Sheet
 
 
 @dataclass
@@ -55,18 +49,39 @@ def read_training(
     weight: str | None = None,
     group: str | None = None,
 ) -> Rows:
-    """Type a file's columns. Without a `task`, the target's values decide it."""
-    sheet = read_sheet(source.path, [target], sheet=source.sheet, encoding=source.encoding)
-    ignore = [*ignore, *([group] if group else [])]
-    options: Any = {"categories": categories, "numbers": numbers, "weight": weight, "decimal": source.decimal}
-    data = inputs.training_rows(sheet, target, ignore=ignore, task=task, **options)
-    cells = np.full((len(data.y), len(data.columns)), np.nan)
-    used = [place for place, column in enumerate(data.columns) if column.kind != "ignored"]
-    cells[:, used] = read_cells(data.X, data.columns, used)
-    weights = inputs._numbers(sheet, sheet.find(weight), source.decimal) if weight else None
-    groups = Cells(sheet, sheet.find(group)).codes if group else None
-    task = "regression" if data.y.dtype.kind == "f" else "classification"
-    return Rows(TypedTable(data.columns, cells), sheet, sheet.find(target), task, data.y, weights, groups)
+    """Type a file's columns. Without a `task`, the target decides it. Unusable rows are dropped and noted."""
+    sheet = read_sheet(source, [target], [target, *categories, *filter(None, [group])])
+    target, weight, group = sheet.find(target), weight and sheet.find(weight), group and sheet.find(group)
+    for name in sheet.cells.columns[sheet.cells.columns.duplicated()]:
+        sheet.find(name)
+    ignore, categories, numbers = ({sheet.find(n) for n in names} for names in (ignore, categories, numbers))
+    if target in (weight, group, *ignore):
+        raise ValueError(f"the target {target!r} cannot also be the weight or the group, or be ignored")
+    if both := categories & numbers:
+        raise ValueError(f"column {both.pop()!r} cannot be both a category and a number")
+    _drop_unusable(sheet, target, weight)
+    cells = _cells_of(sheet)
+    missing = missing_words(each for name, each in cells.items() if name not in {*categories, *ignore})
+    task = task or ("classification" if target in categories else "regression" if target in numbers else None)
+    task = task or task_of(cells[target])
+    if task == "regression":
+        y = _labelled(sheet, target, cells[target].numbers)
+    else:
+        y = _labelled(sheet, target, learn_labels(cells[target], missing, target in categories))
+    cells = cells if len(y) == len(cells[target].values) else _cells_of(sheet)
+
+    settled = {name: Column(name, duration=DURATION in cells[name].units) for name in numbers}
+    settled |= {name: category_of(cells[name], missing, trusted=True) for name in categories - {target}}
+    settled |= {name: Column(name, "ignored", reason="as asked") for name in ignore}
+    settled |= {group: Column(group, "ignored", reason="the group")} if group else {}
+    inputs = [each for name, each in cells.items() if name not in (target, weight)]
+    X = TypedTable(*typed(inputs, settled, missing, len(inputs) > 1)) if inputs else TypedTable((), y)
+    if all(column.kind == "ignored" for column in X.columns):
+        reasons = "".join(f"; {column.name!r} is left out ({column.reason})" for column in X.columns[:10])
+        raise ValueError(f"there is no column to predict {target!r} from{reasons}")
+    sheet.notes += order_notes(X) + copy_notes(X)
+    groups = _groups(cells[group], missing) if group else None
+    return Rows(X, sheet, target, task, y, _weights(sheet, weight), groups)
 
 
 def read_rows(
@@ -80,19 +95,66 @@ def read_rows(
     trained_with_comma: bool = False,
 ) -> Rows:
     """Read the `used` ones of a model's `columns`. With a `target`, `y` holds `classes`, or else numbers."""
-    read = tuple(columns[place] for place in used)
-    names = [column.name for column in read or columns]
-    sheet = read_sheet(source.path, names, sheet=source.sheet, encoding=source.encoding)
+    read, labels = tuple(columns[place] for place in used), [target] if target else []
+    as_text = [column.name for column in read if column.kind == "category"] + labels
+    sheet = read_sheet(source, [column.name for column in read or columns] + labels, as_text)
     sheet.trained_with_comma = trained_with_comma
-    cells = read_cells(inputs.model_rows(sheet, read, source.decimal), read, range(len(read)))
-    rows = Rows(TypedTable(read, cells), sheet)
-    if target is not None:
-        rows.target = sheet.find(target)
-        rows.task = "regression" if classes is None else "classification"
-        if classes is None:
-            rows.y = inputs._numbers(sheet, rows.target, source.decimal)
-        else:
-            by_text = {str(label): label for label in classes}
-            rows.y = np.array([by_text[t] for t in Cells(sheet, rows.target).categories(list(by_text))])
-    rows.weights = inputs._numbers(sheet, sheet.find(weight), source.decimal) if weight else None
-    return rows
+    names, task, y = {column.name: column.name for column in columns}, None, None
+    if not source.header and not target and sheet.cells.shape[1] == len(columns):
+        names = dict(zip(names, sheet.cells.columns, strict=True))  # the table lacks the target's column
+    if target:
+        target, weight = sheet.find(target), weight and sheet.find(weight)
+        _drop_unusable(sheet, target, weight)
+        cells, task = _cells_of(sheet), "regression" if classes is None else "classification"
+        y = (
+            cells[target].numbers
+            if classes is None
+            else match_labels(cells[target], classes, missing_words(cells.values()))
+        )
+        y = _labelled(sheet, target, y)
+    else:
+        sheet.notes += [
+            f"Row {row} seems to hold {what}; it is kept." for row, what in extra_rows(sheet).items()
+        ]
+    X = TypedTable(read, np.empty((len(sheet.cells), len(read)), order="F"))
+    for place, column in enumerate(read):
+        name = sheet.find(names[column.name])
+        X.cells[:, place] = Cells(name, sheet.cells[name], sheet).matched(column)
+    return Rows(X, sheet, target, task, y, _weights(sheet, weight) if target else None)
+
+
+def _cells_of(sheet: Sheet) -> dict[str, Cells]:
+    return {name: Cells(name, values, sheet) for name, values in sheet.cells.items()}
+
+
+def _drop_unusable(sheet: Sheet, target: str, weight: str | None) -> None:
+    for row, what in extra_rows(sheet).items():
+        sheet.drop(sheet.cells.index == row, f"as it holds {what}")
+    if (weights := _weights(sheet, weight, sheet.cells[target].notna().to_numpy())) is not None:
+        sheet.drop(weights == 0, "with a weight of 0")
+
+
+def _labelled(sheet: Sheet, target: str, y: np.ndarray) -> np.ndarray:
+    """`y` without its missing values, whose rows leave the sheet."""
+    sheet.drop(absent := pd.isna(y), f"without a label in {target!r}")
+    y = y[~absent]
+    return y if isinstance(y[0], str) or y.dtype != object else np.array(y.tolist())
+
+
+def _weights(sheet: Sheet, name: str | None, needed: Any = True) -> np.ndarray | None:
+    if name:
+        weights = Cells(name, sheet.cells[name], sheet).numbers
+    elif sheet.weights is not None:
+        weights = sheet.weights.loc[sheet.cells.index].to_numpy()
+    else:
+        return None
+    if (bad := ~(weights >= 0) & needed).any():
+        where = f"weight column {name!r}, " * bool(name) + f"row {sheet.cells.index[bad.argmax()]}"
+        raise ValueError(f"{where}: a weight must be a number of at least 0")
+    return weights
+
+
+def _groups(cells: Cells, missing: Collection[str]) -> np.ndarray:
+    """A number for each row's group. A row that names none is a group of its own."""
+    codes = cells.read(category_of(cells, missing, trusted=True))
+    return pd.factorize(np.where(np.isnan(codes), -1 - np.arange(len(codes)), codes), sort=True)[0]

@@ -1,25 +1,41 @@
 """Writes a table so that a spreadsheet shows its text as text and runs none of it."""
 
 import csv
+import datetime
+import io
+import math
 import re
 import sys
+import tempfile
 from collections.abc import Iterator
+from decimal import Decimal
+from itertools import chain
 from pathlib import Path
 from typing import Any, TextIO
 
 import numpy as np
 import pandas as pd
-import xlsxwriter
 
 from ..files import atomic_path
-from .cells import readings
-from .sheets import NEEDS_PARQUET, PARQUET, PLAIN_NUMBER, WORKBOOKS, Sheet
+from .formats import BINARY, JSON, PARQUET, WORKBOOKS
+from .formats.delimited import Delimited
+from .formats.stored import arrow
+from .formats.unpacking import OPENERS
+from .parsing import is_number
+from .sheets import Sheet
 
 EXCEL_SHAPE = (1_048_575, 16_384)
 EXCEL_TEXT = 32_767
 _FORMULA = re.compile(r"\s*[-+=@].*[\w(]", re.DOTALL)
 _SIGNED_TEXT = re.compile(r"\0\s*+[-+=@](?!(?<=-)[0-9]++[.,]?+[0-9]*+(?:[eE][-+]?[0-9]++)?\0)")
+_PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?")
 _BLOCK_ROWS = 10_000
+_MOMENTS = {
+    datetime.datetime: "yyyy-mm-dd hh:mm:ss",
+    datetime.date: "yyyy-mm-dd",
+    datetime.time: "hh:mm:ss",
+    datetime.timedelta: "[h]:mm:ss",
+}
 
 
 def output_format(path: str | Path | None) -> str:
@@ -27,25 +43,31 @@ def output_format(path: str | Path | None) -> str:
     suffix = Path(path or "").suffix.lower()
     if suffix in (".tsv", ".xlsx"):
         return suffix[1:]
-    if suffix in (*WORKBOOKS, ".arff", ".json", ".gz", ".zip"):
+    if suffix in PARQUET:
+        return "parquet"
+    if suffix in (*WORKBOOKS, *BINARY, *JSON, *OPENERS, ".arff"):
         raise ValueError(f"cannot write {suffix} files; use .csv, .tsv, .xlsx or .parquet")
-    return "parquet" if suffix in PARQUET else "csv"
+    return "csv"
 
 
 def write_table(sheet: Sheet, added: pd.DataFrame, path: str | Path | None) -> None:
     """Write the sheet's columns and then the `added` ones, to a file or as CSV to standard output."""
-    frame, form = pd.concat([sheet.cells, added], axis=1), output_format(path)
+    form, cells, lines = output_format(path), sheet.cells, None
+    if isinstance(sheet.original, Delimited):
+        lines = sheet.original.copyable_lines(cells) if form == "csv" else None
+        cells = sheet.original.as_written().loc[cells.index] if lines is None else cells
+    frame = pd.concat([cells, added], axis=1)
 
     def write_text(file: TextIO) -> None:
         writer = csv.writer(file, delimiter="\t" if form == "tsv" else ",", lineterminator="\n")
         writer.writerow(map(_escape, frame.columns))
-        if form == "tsv" or sheet.lines is None:
+        if lines is None:
             writer.writerows(_rows(frame))
             return
         # Copying a line is several times quicker than taking it apart and putting it together.
-        for line, cells in zip(sheet.lines, _rows(added), strict=True):
+        for line, row in zip(lines, _rows(added), strict=True):
             file.write(line + ",")
-            writer.writerow(cells)
+            writer.writerow(row)
 
     if path is None:
         write_text(sys.stdout)
@@ -54,7 +76,7 @@ def write_table(sheet: Sheet, added: pd.DataFrame, path: str | Path | None) -> N
         if form == "xlsx":
             _write_workbook(frame, temporary)
         elif form == "parquet":
-            _write_parquet(frame, temporary)
+            _write_parquet(frame, sheet, temporary)
         else:
             with temporary.open("w", encoding="utf-8", newline="") as file:
                 write_text(file)
@@ -80,40 +102,80 @@ def _texts(values: pd.Series) -> list[Any]:
 
 
 def _escape(cell: Any) -> Any:
-    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) and not readings(cell) else cell
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) and not is_number(cell) else cell
 
 
-def _write_parquet(frame: pd.DataFrame, path: Path) -> None:
-    frame = frame.infer_objects()
-    mixed = [name for name, values in frame.items() if pd.api.types.infer_dtype(values).startswith("mixed")]
-    try:
-        frame.astype(dict.fromkeys(mixed, "string")).to_parquet(path, index=False)
-    except ImportError as error:
-        raise ImportError(NEEDS_PARQUET) from error
+def _write_parquet(frame: pd.DataFrame, sheet: Sheet, path: Path) -> None:
+    pyarrow = arrow()
+    if isinstance(table := sheet.original, pyarrow.Table):
+        table = table.take(sheet.cells.index.to_numpy() - 1)
+        for name, values in frame.iloc[:, sheet.cells.shape[1] :].items():
+            table = table.append_column(name, pyarrow.array(values))
+    else:
+        kinds = {
+            name: pd.api.types.infer_dtype(values) for name, values in frame.items() if values.dtype == object
+        }
+        types = {name: "string" for name, kind in kinds.items() if kind in ("mixed", "mixed-integer")}
+        for name in (name for name, kind in kinds.items() if kind == "integer"):
+            types[name] = "Int64" if frame[name].dropna().abs().max() < 2**63 else "string"
+        table = pyarrow.Table.from_pandas(frame.astype(types), preserve_index=False)
+    pyarrow.parquet.write_table(table, path)
 
 
 def _write_workbook(frame: pd.DataFrame, path: Path) -> None:
+    import xlsxwriter
+
     if frame.shape[0] > EXCEL_SHAPE[0] or frame.shape[1] > EXCEL_SHAPE[1]:
         raise ValueError("the table is too large for a worksheet; write a .csv file")
-    options = {"constant_memory": True, "default_date_format": "yyyy-mm-dd", "remove_timezone": True}
-    with xlsxwriter.Workbook(path, options) as book:
+    # The library keeps rows in temporary files, which it leaves behind if the disk is full.
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        book = xlsxwriter.Workbook(packed := io.BytesIO(), {"constant_memory": True, "tmpdir": folder})
         sheet = book.add_worksheet("predictions")
-        for place, name in enumerate(frame.columns):
-            sheet.write_string(0, place, name)
-        for row, cells in enumerate(frame.astype(object).where(frame.notna(), None).to_numpy(), 1):
+        formats = {kind: book.add_format({"num_format": shown}) for kind, shown in _MOMENTS.items()}
+        columns = [map(_stored, _objects(values)) for _, values in frame.items()]
+        for row, cells in enumerate(chain([frame.columns], zip(*columns, strict=True))):
             for place, cell in enumerate(cells):
-                if cell is None:
-                    continue
-                if not isinstance(cell, str) and pd.api.types.is_scalar(cell) and not _is_odd(cell):
-                    sheet.write(row, place, cell)
-                elif len(text := str(cell)) > EXCEL_TEXT:
-                    raise ValueError(f"a cell in row {row} is too long for a worksheet; write a .csv file")
-                elif len(text) <= 15 and PLAIN_NUMBER.fullmatch(text) and "e" not in text.lower():
-                    sheet.write_number(row, place, float(text))
+                if not isinstance(cell, str):
+                    sheet.write(row, place, cell, formats.get(type(cell)))
+                elif len(cell) <= EXCEL_TEXT:
+                    sheet.write_string(row, place, cell)
                 else:
-                    sheet.write_string(row, place, text)
+                    raise ValueError(f"a cell in row {row} is too long for a worksheet; write a .csv file")
+        try:
+            book.close()
+        except xlsxwriter.exceptions.FileCreateError as error:
+            raise error.args[0] from None
+    path.write_bytes(packed.getbuffer())
 
 
-def _is_odd(cell: Any) -> bool:
-    """Whether a worksheet would refuse or round this value."""
-    return isinstance(cell, bytes) or (isinstance(cell, int | float) and abs(cell) >= 1e15)
+def _objects(values: pd.Series) -> np.ndarray:
+    if values.dtype == np.float32:  # as Python's floats, these would gain digits
+        values = values.astype("string").astype("Float64")
+    return values.astype(object).to_numpy(na_value=None)
+
+
+def _stored(cell: Any) -> Any:
+    """A cell as a worksheet can hold it. What a worksheet would refuse, round or shift is text."""
+    if cell is None or isinstance(cell, bool):
+        return cell
+    if isinstance(cell, int | float | Decimal):
+        is_exact = abs(cell) < 1e15 and (
+            not isinstance(cell, Decimal) or len(cell.normalize().as_tuple().digits) <= 15
+        )
+        return float(cell) if is_exact or (isinstance(cell, float) and math.isfinite(cell)) else str(cell)
+    if isinstance(cell, datetime.timedelta) and cell >= datetime.timedelta():
+        return datetime.timedelta(seconds=cell.total_seconds())
+    if (
+        isinstance(cell, datetime.date | datetime.time)
+        and not getattr(cell, "tzinfo", None)
+        and getattr(cell, "year", 1901) > 1900
+    ):
+        if not isinstance(cell, datetime.datetime):
+            return cell
+        return (
+            cell.date()
+            if cell.time() == datetime.time()
+            else datetime.datetime.combine(cell.date(), cell.time())
+        )
+    text = str(cell)
+    return float(text) if len(text) <= 15 and _PLAIN_NUMBER.fullmatch(text) else text

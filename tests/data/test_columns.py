@@ -82,7 +82,7 @@ def test_a_number_matches_its_category_however_it_is_typed(cell):
 @settings(derandomize=True, max_examples=40, deadline=None)
 @given(st.lists(st.sampled_from([None, NAN, "", 3, 3.0, "3", "03", 2.5, "2.5", "a", "NA"]), max_size=8))
 def test_a_row_alone_reads_as_in_the_table(values):
-    values = [*values, "word"]
+    values = [*values, "word", "other"]
     columns, cells = learn_columns({"a": values})
     for value, row in zip(values, cells, strict=True):
         assert_array_equal(read_cells(pd.DataFrame({"a": [value]}), columns, [0]), [row])
@@ -104,7 +104,6 @@ def test_short_and_long_arrays_read_alike():
         ("a", np.arange(1, 101), "row number"),
         ("a", np.random.default_rng(0).permutation(200)[:150], "row number"),
         ("a", [str(i) for i in range(100)], "row number"),
-        ("a", np.arange(15) ** 3, "row number"),
         ("PatientID", np.arange(15)[::-1] * 7919, "row number"),
         *((name, np.arange(15)[::-1] * 7919, "row number") for name in ("Lot No.", "Case #", "loan_number")),
         ("a", [f"P{i}" for i in range(100)], "identifiers"),
@@ -152,12 +151,12 @@ def test_every_category_is_kept():
         (np.ones(3), "Reshape your data"),
         (np.ones((2, 2), complex), "Complex data"),
         (np.ones((1, MAX_COLUMNS + 1)), "limit"),
-        (sparse.eye_array(2), "sparse"),
+        (sparse.eye_array(10**5), "sparse matrix has 10,000,000,000 cells"),
         ({"a": [1.0], "b": [-np.inf]}, "'b' holds an infinite"),
         ({"a": [NAN, -1e200]}, "'a' .* too large"),
         ({"a": [1, 2], "b": [1]}, "differ in length"),
         ({"a": [{}, 1]}, "argument must be a string or a number"),
-        ({"a": [*map(str, np.arange(30) / 7), "oops"]}, "'a' holds numbers, but also 'oops'"),
+        ({"a": [*map(str, np.arange(30) / 7), "oops"]}, "'a' must hold numbers, but holds 'oops'"),
         (pd.DataFrame([[1, 2]], columns=[1, "1"]), "duplicate column name '1'"),
     ],
 )
@@ -173,7 +172,7 @@ def test_bad_training_tables_are_refused(table, message):
         (np.array([[1, "inf"]], object), "'x1' holds an infinite"),
         (np.array([[1, "x"]], object), "'x1' must hold numbers"),
         (np.ones((1, 3)), "X has 3 features, but Model is expecting 2"),
-        ({"x1": ["1,5"]}, "'x1' must hold numbers, but holds '1,5'"),
+        ({"x1": ["1,500"]}, "'x1': '1,500' could be 1500 or 1.5"),
         (pd.DataFrame([[1, 2]], columns=["x1", "x1"]), "duplicate"),
     ],
 )

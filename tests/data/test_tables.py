@@ -6,15 +6,16 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from pandas.testing import assert_frame_equal
 
-from deap_cluster.data.cells import Cells, plain_numbers, readings
-from deap_cluster.data.inputs import model_rows, training_rows
+from deap_cluster.data.formats import read_sheet
+from deap_cluster.data.parsing import is_number, reading
+from deap_cluster.data.reading import Source, read_rows, read_training
 from deap_cluster.data.schema import MAX_CLASSES, MAX_COLUMNS, Column
-from deap_cluster.data.sheets import Sheet, read_sheet
+from deap_cluster.data.sheets import Sheet
 from deap_cluster.data.writing import write_table
 
 NAN = np.nan
@@ -59,16 +60,19 @@ def saved(tmp_path):
     return save
 
 
-def train(path, target="label", **options):
-    sheet = read_sheet(path, [target], as_text=[target, *options.get("categories", ())])
-    return training_rows(sheet, target, **options), " ".join(sheet.notes)
+def train(path, target="label", decimal=None, **options):
+    rows = read_training(Source(path, decimal=decimal), target, **options)
+    return rows, " ".join(rows.notes)
+
+
+def for_model(path, columns):
+    return read_rows(Source(path), columns, range(len(columns)))
 
 
 def assert_reads_as_expected(path):
     data, _ = train(path, "LABEL")
-    assert_frame_equal(data.X.astype({"city": str}).assign(label=data.y.tolist()), EXPECTED)
-    sheet = read_sheet(path, HEADER[:3], as_text=["city"], with_lines=True)
-    rows = model_rows(sheet, data.columns).dropna(subset="city")
+    assert_frame_equal(data.X.to_frame().astype({"city": str}).assign(label=data.y.tolist()), EXPECTED)
+    rows = for_model(path, data.X.columns).X.to_frame().dropna(subset="city")
     assert_frame_equal(rows.reset_index(drop=True).astype({"city": str}), EXPECTED[HEADER[:3]])
 
 
@@ -123,16 +127,16 @@ def test_parquet_without_its_library_says_what_to_install(saved, monkeypatch):
 
 
 def test_whole_numbers_in_a_workbook_are_written_back_whole(tmp_path):
-    sheet = read_sheet(write_workbook(tmp_path / "t.xlsx", data=TABLE), [])
+    sheet = read_sheet(Source(write_workbook(tmp_path / "t.xlsx", data=TABLE)), [])
     write_table(sheet, pd.DataFrame(index=sheet.cells.index), tmp_path / "t.csv")
     assert (tmp_path / "t.csv").read_text("utf-8").splitlines()[1] == "-2000.5,30,Zürich,None"
 
 
 def test_a_sheet_can_be_named(tmp_path):
     path = write_workbook(tmp_path / "t.xlsx", first=TABLE, second=TABLE[:4])
-    assert len(read_sheet(path, ["label"], sheet="Second").cells) == 3
+    assert len(read_sheet(Source(path, "Second"), ["label"]).cells) == 3
     with pytest.raises(ValueError, match="the sheets are 'first', 'second'"):
-        read_sheet(path, ["label"], sheet="third")
+        read_sheet(Source(path, "third"), ["label"])
 
 
 @pytest.mark.parametrize(
@@ -152,59 +156,44 @@ def test_a_sheet_can_be_named(tmp_path):
     ],
 )
 def test_numbers_as_people_write_them(text, number):
-    assert set(readings(text).values()) == {number}
+    assert {found for found in reading(text)[:2] if found == found} == {number}
 
 
 @pytest.mark.parametrize(
     "text", ["10-19", "1.2.3", "3+", "<5", "(1", "1 2", "1_0", "e5", "$", "--1", "3h", "2 doors"]
 )
 def test_other_text_is_no_number(text):
-    assert not readings(text)
+    assert not is_number(text)
 
 
 @settings(derandomize=True, max_examples=100)
 @given(st.floats(allow_nan=False))
 def test_any_float_is_read_to_the_last_bit(number):
-    assert readings(repr(number))["."] == readings(repr(number).replace(".", ","))[","] == number
-
-
-@settings(derandomize=True, max_examples=200, deadline=None)
-@given(
-    st.lists(
-        st.sampled_from(["1", "-2.5", "2,5", "1.234", "1,234", "0,125", "NA", "1e3", "1\n2", None]),
-        max_size=4,
-    ),
-    st.sampled_from([None, ".", ","]),
-)
-def test_the_quick_way_agrees_with_reading_each_cell(cells, decimal):
-    sheet = Sheet(pd.DataFrame({"a": ["7", *cells]}, dtype=object), ";")
-    if (numbers := plain_numbers(sheet.cells.a, decimal)) is not None:
-        assert_array_equal(numbers, Cells(sheet, "a").numbers(decimal))
+    assert reading(repr(number))[0] == reading(repr(number).replace(".", ","))[1] == number
 
 
 def test_an_ambiguous_number_needs_evidence_or_the_option(saved):
     path = saved("a;label\n1.234;x\n2;y\n")
     with pytest.raises(ValueError, match=r"'a', row 2: '1.234' could be 1.234 or 1234; give --decimal"):
         train(path)
-    assert train(path, decimal=",")[0].X.a[0] == 1234
-    assert train(saved("a;b;label\n1.234;0,5;x\n2;1;y\n"))[0].X.a[0] == 1234
-    assert train(saved("a,b,label\n" + "2,0.5,y\n" * 200 + '"1,234",1,x\n'))[0].X.a[200] == 1234
-    assert train(saved("a,label\n1.234,x\n2,y\n"))[0].X.a[0] == 1.234
+    assert train(path, decimal=",")[0].X.to_frame().a[0] == 1234
+    assert train(saved("a;b;label\n1.234;0,5;x\n2;1;y\n"))[0].X.to_frame().a[0] == 1234
+    assert train(saved("a,b,label\n" + "2,0.5,y\n" * 200 + '"1,234",1,x\n'))[0].X.to_frame().a[200] == 1234
+    assert train(saved("a,label\n1.234,x\n2,y\n"))[0].X.to_frame().a[0] == 1.234
 
 
 @pytest.mark.parametrize("separator", ";\t,")
 @pytest.mark.parametrize("first", ["0,5", "0.5", "2", "1,250"])
-@pytest.mark.parametrize("late", ["1.234", "1,234", "1.234,5", "2.5", "oops"])
-def test_numbers_parsed_at_once_equal_those_read_cell_by_cell(saved, separator, first, late):
-    rows = [["a", "b", "c", "label"], *[[first, first, "7", 0]] * 120, [late, first, "1.234", 1]]
+@pytest.mark.parametrize("late", ["1.234", "1,234", "1.234,5", "2.5", "oops", "007", "1.200", "2.000"])
+def test_numbers_parsed_at_once_equal_those_read_cell_by_cell(saved, monkeypatch, separator, first, late):
+    rows = [["a", "b", "c", "label"], *[[first, first, "7", 0]] * 120, *[[late, first, "1.234", 1]] * 9]
     path, read = saved(as_csv(rows, separator)), []
-    for as_text in (None, ["label"]):
+    for _ in range(2):
         try:
-            read.append(
-                training_rows(read_sheet(path, ["label"], as_text=as_text), "label").X.to_dict("list")
-            )
+            read.append(train(path)[0].X.to_frame().to_dict("list"))
         except ValueError as error:
             read.append(str(error))
+        monkeypatch.setattr("deap_cluster.data.formats.delimited._plain_columns", lambda *_: set())
     assert repr(read[0]) == repr(read[1])
 
 
@@ -212,34 +201,34 @@ def test_numbers_parsed_at_once_equal_those_read_cell_by_cell(saved, separator, 
 def test_a_stray_word_is_a_missing_number_and_is_reported(saved, before):
     cells = [*(np.arange(before) + 0.5), "oops", "?", "NA", "n/a"]
     data, notes = train(saved(column_of(cells)))
-    assert_array_equal(data.X.a, [*cells[:before], NAN, NAN, NAN, NAN])
+    assert_array_equal(data.X.to_frame().a, [*cells[:before], NAN, NAN, NAN, NAN])
     assert f"'a', row {before + 2}: 'oops' is not a number" in notes
 
 
 def test_words_among_few_numbers_make_categories_but_not_silently(saved):
     data, notes = train(saved(column_of(["oops" if i % 10 == 3 else i % 7 for i in range(40)])))
-    assert data.columns[0].kind == "category"
+    assert data.X.columns[0].kind == "category"
     assert "'a', 4 rows from row 5 on: 'oops' is not a number, so the column is read as text" in notes
 
 
 def test_one_unit_is_dropped_and_steps_in_several_are_categories(saved):
     data, notes = train(saved(column_of(["1 day", "2.5 days", "30days", "4"])))
-    assert data.X.a.tolist() == [1, 2.5, 30, 4]
+    assert data.X.to_frame().a.tolist() == [1, 2.5, 30, 4]
     assert "read without its unit" in notes
-    assert train(saved(column_of(["6 months", "1 year"] * 2)))[0].columns[0].kind == "category"
+    assert train(saved(column_of(["6 months", "1 year"] * 2)))[0].X.columns[0].kind == "category"
 
 
 @pytest.mark.parametrize(
     ("cells", "categories"), [("Y N y Y", ("N", "Y")), ("O'Neil O\u2019Neil O'Neil x", ("O'Neil", "x"))]
 )
 def test_slips_of_typing_make_no_new_category(saved, cells, categories):
-    assert train(saved(column_of(cells.split())))[0].columns[0].categories == categories
+    assert train(saved(column_of(cells.split())))[0].X.columns[0].categories == categories
 
 
 @pytest.mark.parametrize("spell", ["note {}".format, "Monday 3 March {}".format])
 def test_a_long_column_of_text_or_dates_is_left_out(saved, spell):
     rows = [["a", "b", "label"], *([spell(1000 + i), 0.5, i % 2] for i in range(3000))]
-    assert list(train(saved(as_csv(rows)))[0].X) == ["b"]
+    assert list(train(saved(as_csv(rows)))[0].X.to_frame()) == ["b"]
 
 
 def test_a_stray_quotation_mark_is_reported(saved):
@@ -250,7 +239,7 @@ def test_a_stray_quotation_mark_is_reported(saved):
 def test_a_date_in_arff_is_left_out(saved):
     header = "@relation r\n@attribute 'a day' date yyyy-MM-dd\n@attribute date real\n@attribute label {x,y}\n"
     data, _ = train(saved(f"{header}@data\n2024-01-01,1,x\n2024-01-02,2,y\n", "t.arff"))
-    assert [column.reason for column in data.columns] == ["dates or times", ""]
+    assert [column.reason for column in data.X.columns] == ["dates or times", ""]
 
 
 def test_columns_are_typed_by_what_they_hold(saved):
@@ -270,31 +259,31 @@ def test_columns_are_typed_by_what_they_hold(saved):
     ]
     header = ["", "day", "start date", "text", "code", "gene", "zone", "time", "label"]
     data, _ = train(saved(as_csv([header, *rows])), categories=["ZONE"], numbers=["time"])
-    assert [column.kind for column in data.columns] == ["ignored"] * 4 + ["category"] * 3 + ["number"]
-    assert [c.categories for c in data.columns[4:7]] == [("01", "1"), ("Aa", "aa"), ("0", "1", "2")]
-    assert list(data.X) == header[4:8]
+    assert [column.kind for column in data.X.columns] == ["ignored"] * 4 + ["category"] * 3 + ["number"]
+    assert [c.categories for c in data.X.columns[4:7]] == [("01", "1"), ("Aa", "aa"), ("0", "1", "2")]
+    assert list(data.X.to_frame()) == header[4:8]
     assert data.y.tolist() == [0] * 20 + [1] * 20
 
 
-def test_rows_without_a_label_are_reported_and_weights_have_mean_1(saved):
+def test_rows_without_a_label_are_reported_and_weights_are_not_scaled(saved):
     data, notes = train(saved("a,w,label\n1,10,NA\n2,5,\n3,5,?\n4,30,None\n5,0,NA\n"), weight="w")
-    assert (data.y.tolist(), data.weights.tolist(), list(data.X)) == (["NA", "None"], [0.5, 1.5], ["a"])
+    assert (data.y.tolist(), data.weights.tolist(), list(data.X.to_frame())) == (
+        ["NA", "None"],
+        [10, 30],
+        ["a"],
+    )
     assert "2 rows without a label in 'label': row 3, 4" in notes
 
 
 def test_a_model_reads_columns_by_their_stored_types(saved):
     columns = [Column("code", "category", ("01", "1", "3", "x")), Column("size")]
-    sheet = read_sheet(saved("SIZE,code\nNA,01\n2,1\nbig,3.0\n4,new\n"), ["code", "size"])
-    rows = model_rows(sheet, columns)
-    assert rows.code.tolist() == ["01", "1", "3", "new"]
-    assert_array_equal(rows["size"], [NAN, 2, NAN, 4])
-    assert [note.split(":")[0] for note in sheet.notes] == ["Column 'code', row 5", "Column 'SIZE', row 4"]
+    rows = for_model(saved("SIZE,code\nNA,01\n2,1\nbig,3.0\n4,new\n"), columns)
+    assert_array_equal(rows.X.cells, [[0, NAN], [1, 2], [2, NAN], [-1, 4]])
+    assert [note.split(":")[0] for note in rows.notes] == ["Column 'code', row 5", "Column 'SIZE', row 4"]
 
 
 def test_a_single_column_keeps_its_missing_cells(saved):
-    assert_array_equal(
-        model_rows(read_sheet(saved("a\n1,5\n\n2\n\n"), ["a"]), [Column("a")]).a, [1.5, NAN, 2]
-    )
+    assert_array_equal(for_model(saved("a\n1,5\n\n2\n\n"), [Column("a")]).X.cells[:, 0], [1.5, NAN, 2])
 
 
 def labelled(labels):
@@ -309,18 +298,15 @@ def labelled(labels):
         ("a;b\n1;2\n", "no column is named 'label'; the columns are 'a', 'b'"),
         ("a,a,label\n1,2,x\n", "duplicate column name 'a'"),
         ("a,label\n1,x\n1,5,y\n", "row 3 has more cells"),
-        ("a,label\n" + "1,x\n" * 200 + "1,5,y\n", "line 202"),
+        ("a,label\n" + "1,x\n" * 200 + "1,5,y\n", "row 202 has more cells"),
         ('a,label\n1,x\n2,"y\n', "EOF inside string"),
-        ("a,label\n1,x\ninf,y\n", "'a', row 3: the value is infinite"),
+        ("a,label\n1,x\ninf,y\n", "'a' holds an infinite value in row 3"),
         ("a,label\n1,x\n2,x\n", "only one class"),
         ("a,label\n1,\n", "no rows are left"),
         ("label\nx\ny\n", "no column to predict"),
-        (labelled(np.arange(200) % 20 / 8), "continuous"),
-        (labelled(range(40)), "continuous"),
-        (labelled(np.arange(5000) / 8), "continuous .* group them into classes"),
         (labelled(f"c{i}" for i in range(5000)), "5,000 classes"),
         (labelled(f"c{i}" for i in range(40)), "looks like identifiers"),
-        (column_of([f"{i} cm" for i in range(20)] + ["5 mm"]), "row 22: '5 mm' has another unit than '0 cm'"),
+        (column_of([f"{i} cm" for i in range(20)] + ["5 mm"]), "'a' mixes the units 'cm', 'mm'"),
         (labelled(f"c{i % (MAX_CLASSES + 1)}" for i in range(1000)), f"the limit is {MAX_CLASSES}"),
         ("a," * MAX_COLUMNS + "label\n", "the limit is"),
     ],
@@ -373,19 +359,22 @@ def test_written_text_stays_text(tmp_path):
                     '""=A1',
                 ]
             ),
+            min_size=2,
             max_size=2,
         ).map(",".join),
         max_size=3,
     ),
 )
 def test_copied_lines_equal_rows_that_are_written_cell_by_cell(tmp_path_factory, header, lines):
-    source, out = (tmp_path_factory.getbasetemp() / name for name in ("source.csv", "out.csv"))
+    source = tmp_path_factory.getbasetemp() / "source.csv"
+    assume(header != ",b" or not any("b" in line for line in lines))  # such a row is the likelier header
     source.write_text("\n".join([header, ",1.50", *lines]))
-    written = []
-    for options in ({}, {"as_text": [], "with_lines": True}):
-        sheet = read_sheet(source, ["b"], **options)
-        write_table(sheet, pd.DataFrame({"row": sheet.cells.index}, sheet.cells.index), out)
-        written.append(list(csv.reader(io.StringIO(out.read_text()))))
+    sheet, written = read_sheet(Source(source), ["b"]), []
+    for name, separator in (("out.csv", ","), ("out.tsv", "\t")):
+        write_table(
+            sheet, pd.DataFrame({"row": sheet.cells.index}, sheet.cells.index), source.with_name(name)
+        )
+        written.append(list(csv.reader(io.StringIO(source.with_name(name).read_text()), delimiter=separator)))
     assert written[0] == written[1]
     assert not any(cell.startswith(("=", "-A", "-1+")) for row in written[1] for cell in row)
-    assert lines or header == ",b" or sheet.lines == [",1.50"]
+    assert written[0][1][-2] == "1.50"
