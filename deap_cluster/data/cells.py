@@ -16,18 +16,17 @@ _ENOUGH_CELLS, _FEWEST_MATCHES = 20, 0.05  # with fewer matches, this is not the
 class Cells:
     """A column's `values`. Those of a file have a `sheet`, which takes a note where a frame gets an error.
 
-    `stored` has the values as floats if they need no parsing. `distinct` has the different cells, `counts`
-    their numbers of rows, and `codes` each row's position among them, or -1 for a null.
+    `stored` has the values as floats if they need no parsing. `distinct` has the different cells, and `codes`
+    each row's position among them, or -1 for a null. Other arrays have an entry for each different cell.
     """
 
     def __init__(self, name: str, values: Any, sheet: Sheet | None = None) -> None:
-        self.name, self.values, self.sheet = name, values, sheet
+        self.name, self.values, self.sheet, self.stored = name, values, sheet, None
         if values.dtype.kind == "c":
             raise ValueError(f"Complex data not supported: column {name!r}")
-        if values.dtype.kind == "m":
-            values = pd.Series(values).dt.total_seconds()
-        is_stored = values.dtype.kind in "biuf" or pd.api.types.infer_dtype(values) == "floating"
-        self.stored = pd.Series(values).to_numpy(np.float64, na_value=np.nan) if is_stored else None
+        if values.dtype.kind in "biufm" or pd.api.types.infer_dtype(values) == "floating":
+            values = pd.Series(values).dt.total_seconds() if values.dtype.kind == "m" else values
+            self.stored = pd.array(values, copy=False).to_numpy(np.float64, na_value=np.nan)
 
     @cached_property
     def _factors(self) -> tuple[np.ndarray, list[Any]]:
@@ -38,28 +37,44 @@ class Cells:
         # As one of Python's floats, a float32 0.1 would gain digits.
         return codes, list(singles) if (singles := np.asarray(found)).dtype == np.float32 else found.tolist()
 
-    codes = property(lambda self: self._factors[0])
-    distinct = property(lambda self: self._factors[1])
+    @property
+    def codes(self) -> np.ndarray:
+        return self._factors[0]
+
+    @property
+    def distinct(self) -> list[Any]:
+        return self._factors[1]
 
     @cached_property
     def counts(self) -> np.ndarray:
-        return np.bincount(self.codes + 1, minlength=len(self.distinct) + 1)[1:]
+        return np.bincount(self.codes + 1)[1:]
+
+    @cached_property
+    def texts(self) -> list[str]:
+        return list(map(clean, self.distinct))
 
     @cached_property
     def readings(self) -> np.ndarray:
-        """For each different cell, its `point` and `comma` numbers and its `unit`."""
-        return np.array(list(map(reading, self.distinct)), [("point", "f8"), ("comma", "f8"), ("unit", "O")])
+        fields = [("point", float), ("comma", float), ("unit", object)]
+        return np.array(list(map(reading, self.distinct)), fields)
 
     @cached_property
+    def either(self) -> np.ndarray:
+        """The number under either decimal mark, or NaN."""
+        return np.fmin(self.readings["point"], self.readings["comma"])
+
+    @property
     def is_number(self) -> np.ndarray:
-        return ~(np.isnan(self.readings["point"]) & np.isnan(self.readings["comma"]))
+        return ~np.isnan(self.either)
 
     @cached_property
+    def is_blank(self) -> np.ndarray:
+        """Whether the cell is a way to say that a number is missing."""
+        return np.array([text.lower() in NO_NUMBER for text in self.texts], bool)
+
+    @property
     def is_word(self) -> np.ndarray:
-        """Which different cells are neither a number nor a way to say that one is missing."""
-        words = ~self.is_number
-        words[words] = [clean(self.distinct[place]).lower() not in NO_NUMBER for place in words.nonzero()[0]]
-        return words
+        return ~self.is_number if self.is_number.all() else ~self.is_number & ~self.is_blank
 
     @cached_property
     def units(self) -> set[str]:
@@ -69,16 +84,16 @@ class Cells:
 
     def read(self, column: Column) -> np.ndarray:
         """Each row's cell as a model with this `column` takes it."""
-        if column.kind == "number":
-            if self.units and column.duration != (DURATION in self.units):
-                raise ValueError(
-                    f"column {self.name!r} must hold {'durations' if column.duration else 'numbers'}"
-                )
-            return self.numbers
         if column.kind == "ignored":
             return np.full(len(self.values), np.nan)
-        found = column.read(self.distinct)
-        return np.append(found * 0 if column.kind == "date" else found, np.nan)[self.codes]
+        if column.kind != "number":
+            found = column.read(self.distinct)
+            return np.append(found if column.kind == "category" else abs(found) * 0, np.nan)[self.codes]
+        if self.units and column.duration != (DURATION in self.units):
+            raise ValueError(
+                f"column {self.name!r} must hold {'durations' if column.duration else 'numbers'}"
+            )
+        return self.numbers
 
     def matched(self, column: Column) -> np.ndarray:
         """`read` for new rows, which are refused if nearly all their categories are unseen."""
@@ -110,20 +125,21 @@ class Cells:
         if self.sheet and self.sheet.decimal:
             numbers = comma if self.sheet.decimal == "," else point
         else:
-            unclear = ~np.isnan(point) & ~np.isnan(comma) & (point != comma)
+            unclear = np.minimum(point, comma) < np.maximum(point, comma)
             with_comma = unclear.any() and self._decimal_mark(unclear) == ","
-            numbers = np.where(np.isnan(point) | (unclear & with_comma), comma, point)
+            numbers = np.where(unclear, comma if with_comma else point, self.either)
         words = self.is_word | (self.is_number & np.isnan(numbers))
         if self.sheet:
             self.sheet.has_decimal_comma |= bool((~np.isnan(numbers) & (numbers != point)).any())
         elif words.any():
+            advice = "replace that with a number or NaN, or train with the category dtype"
             raise ValueError(
-                f"column {self.name!r} must hold numbers, but holds {self._listed(words)}; replace that with "
-                "a number or NaN, or train with the category dtype"
+                f"column {self.name!r} must hold numbers, but holds {self._listed(words)}; {advice}"
             )
         self.note(words, "not a number, so read as missing")
-        self.note(np.isin(unit, list(self.units - {DURATION})), "read without its unit")
-        if (unit == "%").any():
+        if self.units - {DURATION}:
+            self.note(unit == min(self.units), "read without its unit")
+        if "%" in unit:
             self.note(
                 (unit != "%") & (abs(numbers) > 1), "without the % of other cells, so not divided by 100"
             )
@@ -139,37 +155,31 @@ class Cells:
         marks, sheet = self.shown_marks(), self.sheet
         if len(marks) != 1 and sheet:
             if sheet.shown_marks is None:
-                texts = sheet.cells.select_dtypes(exclude="number").items()
-                sheet.shown_marks = set(sheet.parsed_mark).union(
-                    *(Cells(*each).shown_marks() for each in texts)
-                )
+                texts = (Cells(*each) for each in sheet.cells.select_dtypes(exclude="number").items())
+                sheet.shown_marks = set(sheet.parsed_mark).union(*map(Cells.shown_marks, texts))
             marks = sheet.shown_marks
         if len(marks) == 1:
             return min(marks)
         if sheet and sheet.trained_with_comma:
             self.note(unclear, "read with a decimal comma, as in training (see --decimal)")
             return ","
-        if (sheet and sheet.separator == ";") or any("," in self.distinct[p] for p in unclear.nonzero()[0]):
+        if (sheet and sheet.separator == ";") or any("," in self.texts[p] for p in unclear.nonzero()[0]):
             point, comma, _ = self.readings[first := unclear.argmax()]
             advice = "give --decimal point or --decimal comma" if sheet else "convert the column to numbers"
-            cell = self.distinct[first]
-            raise ValueError(
-                f"column {self.where(unclear)}: {cell!r} could be {point:g} or {comma:g}; {advice}"
-            )
+            choice = f"{self.texts[first]!r} could be {point:g} or {comma:g}"
+            raise ValueError(f"column {self.where(unclear)}: {choice}; {advice}")
         return "."
 
-    def note(self, cells: np.ndarray, what: str) -> None:
+    def note(self, cells: Any, what: str) -> None:
         """Tell a file's user `what` the marked ones among the different cells are."""
-        if self.sheet and cells.any():
-            verb = "is" if cells.sum() == 1 else "are each"
+        if self.sheet and (count := np.count_nonzero(cells)):
+            verb = "is" if count == 1 else "are each"
             self.sheet.note(f"Column {self.where(cells)}: {self._listed(cells)} {verb} {what}.")
 
-    def where(self, cells: np.ndarray) -> str:
+    def where(self, cells: Any) -> str:
         """The column's name, and in a file the rows that hold the marked cells."""
-        if not self.sheet:
-            return repr(self.name)
-        rows = self.values.index[np.append(cells, False)[self.codes]]
-        return f"{self.name!r}, {rows_from(len(rows), rows[0])}"
+        rows = self.values.index[np.append(cells, False)[self.codes]] if self.sheet else []
+        return f"{self.name!r}, {rows_from(len(rows), rows[0])}" if len(rows) else repr(self.name)
 
-    def _listed(self, cells: np.ndarray) -> str:
-        return listing([str(self.distinct[place])[:40] for place in cells.nonzero()[0]], 3)
+    def _listed(self, cells: Any) -> str:
+        return listing([str(self.distinct[place])[:40] for place in np.flatnonzero(cells)], 3)

@@ -55,7 +55,9 @@ class Column(NamedTuple):
     def key(self, cell: Any) -> str:
         """The text under which a cell is looked up in `codes`."""
         text = category_text(cell) if self.match == "exact" else category_text(cell).strip(" ")
-        return text if self.match in ("exact", "trimmed") else text.translate(_LOWER)
+        if self.match in ("exact", "trimmed"):
+            return text
+        return text.lower() if text.isascii() else text.translate(_LOWER)
 
     @property
     def codes(self) -> dict[str, int | None]:
@@ -120,20 +122,14 @@ def _codes(column: Column) -> dict[str, int | None]:
         *position.items(),
     ]
     codes = {column.key(spelled): code for spelled, code in spellings}
-    return {
-        key: code for key, code in codes.items() if column.match != "number" or not DECIMAL.fullmatch(key)
-    }
+    return {key: codes[key] for key in codes if column.match != "number" or not DECIMAL.fullmatch(key)}
 
 
 def _spellings(text: str, match: Match) -> list[str]:
     """What other software makes of a category: another type of number, or other forms of accented letters."""
     if (digits := _TRUTHS.get(text.lower(), text)).isascii() and digits.isdigit():
         whole = digits.lstrip("0") or "0"
-        return [
-            whole,
-            f"{whole}.0",
-            *(w for word, n in _TRUTHS.items() if n == whole for w in (word, word.title())),
-        ]
+        return [whole, f"{whole}.0", *{"0": ("false", "False"), "1": ("true", "True")}.get(whole, ())]
     if text.isascii() or match != "caseless":
         return []
     cases = (text, text.lower(), text.upper(), text.title(), text.capitalize())

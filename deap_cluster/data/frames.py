@@ -61,46 +61,35 @@ def is_sparse(X: Any) -> bool:
 
 def as_table(X: Any) -> Any:
     """A `TypedTable`, a pandas frame, a Polars frame or a two-dimensional array, with rows and columns."""
-    if isinstance(X, TypedTable) or (
-        type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind != "c"
-    ):
-        return X
     if is_sparse(X):
         if (count := math.prod(X.shape)) > MAX_SPARSE_CELLS:
             raise ValueError(
-                f"the sparse matrix has {count:,} cells with its zeros, and the limit is {MAX_SPARSE_CELLS:,}; "
-                "pass fewer rows or columns, or categories in place of their one-hot columns"
+                f"the sparse matrix has {count:,} cells with its zeros; the limit is {MAX_SPARSE_CELLS:,}. "
+                "Pass fewer rows or columns, or categories in place of their one-hot columns"
             )
         X = X.toarray()
-    if isinstance(X, Mapping):
+    elif isinstance(X, Mapping):
         X = _frame_of(X)
     elif isinstance(X, list | tuple) and X and isinstance(X[0], Mapping):
         X = pd.DataFrame(list(X))
-    elif hasattr(X, "column_names") and hasattr(X, "to_pandas"):  # an Arrow table
+    elif isinstance(X, np.ma.MaskedArray):
+        X = np.ma.filled(X.astype(np.float64 if X.dtype.kind in "biuf" else object), np.nan)
+    elif hasattr(X, "column_names") and hasattr(X, "to_pandas"):
         X = from_arrow(X)
-    if isinstance(X, pd.DataFrame) or hasattr(X, "get_column"):
-        shape = X.shape
-    else:
-        if isinstance(X, np.ma.MaskedArray):
-            X = np.ma.filled(X.astype(np.float64 if X.dtype.kind in "biuf" else object), np.nan)
+    if isinstance(X, TypedTable):
+        return X
+    if not isinstance(X, pd.DataFrame) and not hasattr(X, "get_column"):
         array = np.asarray(X)
         if array.dtype.kind in "SU":  # NumPy would spell the numbers and NaNs among a list's texts
             array = array.astype(str) if isinstance(X, np.ndarray) else np.array(X, object)
-        if array.shape == (0,):
-            array = array.reshape(0, 1)
-        if array.ndim != 2:
+        if (X := array.reshape(0, 1) if array.shape == (0,) else array).ndim != 2:
             raise ValueError(
-                f"expected a 2D array of rows and columns, got shape {array.shape}. Reshape your data: "
+                f"expected a 2D array of rows and columns, got shape {X.shape}. Reshape your data: "
                 "X.reshape(1, -1) for a single row, or X.reshape(-1, 1) for a single column"
             )
-        if array.dtype.kind == "c":
-            raise ValueError("Complex data not supported")
-        X, shape = array, array.shape
-    for count, what, unit in ((shape[1], "columns", "feature"), (shape[0], "rows", "sample")):
-        if not count:
-            raise ValueError(
-                f"the table has no {what}: 0 {unit}(s) (shape={shape}) while a minimum of 1 is required."
-            )
+    if 0 in X.shape:
+        what = "rows: 0 sample(s)" if X.shape[1] else "columns: 0 feature(s)"
+        raise ValueError(f"the table has no {what} (shape={X.shape}) while a minimum of 1 is required.")
     return X
 
 
@@ -124,9 +113,8 @@ def rows_of(X: Any, rows: np.ndarray) -> Any:
 
 def from_arrow(table: Any) -> pd.DataFrame:
     """An Arrow table as a frame, in which whole numbers stay whole beside a null."""
-    return table.to_pandas(
-        types_mapper=lambda kind: pd.ArrowDtype(kind) if re.match("u?int", str(kind)) else None
-    )
+    whole = {kind: pd.ArrowDtype(kind) for kind in table.schema.types if re.match("u?int", str(kind))}
+    return table.to_pandas(types_mapper=whole.get)
 
 
 def values_at(table: Any, place: int) -> pd.Series | np.ndarray:

@@ -1,17 +1,15 @@
 """Decides what kind of column some cells make. No rule here depends on the order of the rows."""
 
-import datetime
 import re
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable
-from itertools import filterfalse, islice
-from typing import Any
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
+from itertools import compress, filterfalse, islice
 
 import numpy as np
 import pandas as pd
 
 from .cells import Cells
-from .column import MISSING, Column, loosest_match
+from .column import MISSING, UNSEEN, Column, loosest_match
 from .parsing import DURATION, NO_NUMBER, SPREADSHEET_ERRORS, reading
 from .sheets import clean, fold
 
@@ -32,7 +30,8 @@ _TIME = r"([01]?\d|2[0-3]):\d\d(:\d\d([.,]\d+)?)? ?([ap]m|z|utc|[+-]\d\d:?\d\d)?
 _DATE = re.compile(
     r"((mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
     rf"(\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{{4}}|\d\d?/\d\d?/\d\d|\d\d[-.]\d\d[-.]\d\d"
-    rf"|\d\d?[- ]{_MONTH}[- ]\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}})([ t]{_TIME})?|{_TIME}"
+    rf"|\d\d?[- ]{_MONTH}[- ]\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}})([ t]{_TIME})?|{_TIME}",
+    re.IGNORECASE,
 )
 
 
@@ -41,7 +40,8 @@ def column_of(cells: Cells, missing: Collection[str], by_name: bool) -> Column:
     dtype = cells.values.dtype
     if isinstance(dtype, pd.CategoricalDtype):
         return category_of(cells, missing, trusted=bool(dtype.ordered))
-    if dtype.kind == "M" or (cells.stored is None and _are_dates(cells)):
+    is_dated = dtype.kind == "M" or isinstance(dtype, pd.PeriodDtype)
+    if is_dated or (cells.stored is None and _are_dates(cells)):
         return _date_of(cells)
     if cells.stored is None and not _are_measurements(cells):
         if cells.counts[cells.is_number].sum() > cells.counts[cells.is_word].sum():
@@ -64,8 +64,8 @@ def missing_words(table: Iterable[Cells]) -> set[str]:
     """The words that mean missing among a table's categories: also those that it has for a missing number."""
     words = {*MISSING, *SPREADSHEET_ERRORS}
     for cells in table:
-        if cells.stored is None and cells.values.dtype.kind in "OU" and cells.values.dtype != "category":
-            found = NO_NUMBER.intersection(str(cell).strip().lower() for cell in cells.distinct) - words
+        if cells.stored is None and cells.values.dtype.kind != "M" and cells.values.dtype != "category":
+            found = {text.lower() for text in compress(cells.texts, cells.is_blank)} - words
             words |= found if found and _are_measurements(cells) else set()
     return words
 
@@ -73,68 +73,51 @@ def missing_words(table: Iterable[Cells]) -> set[str]:
 def category_of(cells: Cells, missing: Collection[str], trusted: bool) -> Column:
     """Each category takes its most common spelling. If not `trusted`, the cells may be identifiers."""
     rows: Counter[str] = Counter()
-    for cell, count in zip(cells.distinct, cells.counts.tolist(), strict=True):
-        rows[clean(cell)] += count
-    absent = {text for text in rows if text.lower() in missing}
-    rows = Counter({text: count for text, count in rows.items() if text not in absent})
+    for text, count in zip(cells.texts, cells.counts.tolist(), strict=True):
+        rows[text] = rows.get(text, 0) + count
+    usual = {text: "" for text in compress(cells.texts, cells.is_blank) if text.lower() in missing}
+    for text in usual:
+        del rows[text]
     if not trusted and len(rows) > max(FEW_VALUES, rows.total() / 2):
         if sum(count for count in rows.values() if count >= FEW_VALUES) < 0.1 * rows.total():
             return Column(cells.name, "ignored", reason="identifiers or free text")
         rows = Counter({text: count for text, count in rows.items() if count > 1})
     # In other short codes, such as the genotypes Aa and aa, case is the meaning.
     is_answer = {text.lower() for text in rows} in _ANSWERS
-    alike = defaultdict(list)
+    first: dict[str, str] = {}
     for text in sorted(rows, key=lambda text: (-rows[text], text)):
-        alike[fold(text) if len(text) > 2 or is_answer or text.lower() in ("no", "ok") else text].append(text)
-    usual = {text: group[0] for group in alike.values() for text in group} | dict.fromkeys(absent, "")
-    categories = sorted(group[0] for group in alike.values())
+        folds = len(text) > 2 or is_answer or text.lower() in ("no", "ok")
+        usual[text] = first.setdefault(fold(text) if folds else text, text)
+    categories = sorted(first.values())
     if ordered := bool(getattr(cells.values.dtype, "ordered", False)):
         levels = [usual.get(text, text) for text in map(clean, cells.values.dtype.categories.to_numpy())]
         categories = list(filter(None, dict.fromkeys(levels)))
-    texts = list(map(clean, cells.distinct))
-    cells.note(
-        np.array([usual.get(t) not in (None, "", t) for t in texts], bool), "read as the usual spelling"
-    )
-    cells.note(np.array([t in absent and t.lower() not in MISSING for t in texts], bool), "read as missing")
+    cells.note([usual.get(text, "") not in ("", text) for text in cells.texts], "read as the usual spelling")
+    cells.note([usual.get(t) == "" and t.lower() not in MISSING for t in cells.texts], "read as missing")
     column = Column(cells.name, "category", tuple(categories), "", ordered, loosest_match(categories))
-    return _with_aliases(column, cells, [usual.get(text) for text in texts])
+    return _with_aliases(column, cells, usual)
 
 
-def _with_aliases(column: Column, cells: Cells, meanings: list[str | None]) -> Column:
-    """The column, with each cell that it would not read as its meaning. None stands for an unseen one."""
-    names = [*column.categories, "", None]
-    read = [names[code] for code in np.nan_to_num(column.read(cells.distinct), nan=-2).astype(int).tolist()]
-    trios = zip(cells.distinct, meanings, read, strict=True)
-    aliases = {(column.key(cell), meant) for cell, meant, got in trios if meant is not None and meant != got}
-    return column._replace(aliases=tuple(sorted(aliases)))
+def _with_aliases(column: Column, cells: Cells, usual: Mapping[str, str]) -> Column:
+    """The column, with the `usual` spelling of each cell that it would otherwise take for unseen."""
+    unseen = compress(zip(cells.distinct, cells.texts, strict=True), column.read(cells.distinct) == UNSEEN)
+    return column._replace(
+        aliases=tuple(sorted({(column.key(c), usual[t]) for c, t in unseen if t in usual}))
+    )
 
 
 def _date_of(cells: Cells) -> Column:
     column = Column(cells.name, "date", reason="dates or times", match="caseless")
-    meanings = [
-        "" if isinstance(cell, str) and clean(cell).lower() in NO_NUMBER else None for cell in cells.distinct
-    ]
-    if "" in meanings or (cells.codes < 0).any():
-        return _with_aliases(column, cells, meanings)
-    return Column(cells.name, "ignored", reason=column.reason)
-
-
-def _is_date(cell: Any) -> bool:
-    if isinstance(cell, str):
-        return bool(_DATE.fullmatch(cell.strip().lower()))
-    return isinstance(cell, datetime.date | datetime.time | np.datetime64 | pd.Period)
+    if cells.values.dtype.kind != "M" and cells.is_blank.any():
+        return _with_aliases(column, cells, dict.fromkeys(compress(cells.texts, cells.is_blank), ""))
+    return column if pd.isna(cells.values).any() else Column(cells.name, "ignored", reason=column.reason)
 
 
 def _are_dates(cells: Cells) -> bool:
-    written = [
-        cell for cell in cells.distinct if not isinstance(cell, str) or cell.strip().lower() not in NO_NUMBER
-    ]
-    others = list(islice(filterfalse(_is_date, written), len(written) // 5 + 1))
-    return (
-        len(written) > 0
-        and len(others) <= len(written) // 5
-        and all(reading(c)[2] != DURATION for c in others)
-    )
+    """Whether four in five of the different cells are, and no other is a duration such as 36:00:00."""
+    written = list(compress(cells.texts, ~cells.is_blank))
+    others = list(islice(filterfalse(_DATE.fullmatch, written), (most := len(written) // 5) + 1))
+    return bool(written) and len(others) <= most and all(reading(text)[2] != DURATION for text in others)
 
 
 def _are_measurements(cells: Cells) -> bool:
@@ -143,11 +126,10 @@ def _are_measurements(cells: Cells) -> bool:
     rows, few = counts[numbers | words].sum(), (numbers | words).sum() <= FEW_VALUES
     if not numbers.any() or (few and cells.units - {DURATION} and counts[numbers].min() > 1):
         return False  # 36 months, 60 months
-    if not (np.modf(np.fmin(cells.readings["point"], cells.readings["comma"]))[0] ** 2 > 0).any():
-        codes = [isinstance(cell, str) and bool(_CODE.fullmatch(cell.strip())) for cell in cells.distinct]
-        if counts[codes & numbers].sum() >= (1 if few else max(2, 0.03 * rows)) or (
-            codes & words
-        ).sum() > max(2, 0.03 * len(codes)):
+    if (cells.either == cells.either.round())[numbers].all():
+        codes = np.array([bool(_CODE.fullmatch(text)) for text in cells.texts])
+        are_padded = counts[codes & numbers].sum() >= (1 if few else max(2, 0.03 * rows))
+        if are_padded or (codes & words).sum() > max(2, 0.03 * len(codes)):
             return False
     share = counts[numbers].sum() / rows
     if share >= 0.95 or (numbers.sum() > 3 and counts[words].sum() == 1):
@@ -166,7 +148,7 @@ def _are_identifiers(words: str, whole: np.ndarray) -> bool:
         return different >= 0.9 * count
     # Measurements spread over this span would repeat, but for a chance of exp(-pairs / span).
     too_dense = high - low + 1 == count or count * (count - 1) / 2 > 9 * (high - low + 1)
-    is_scale = 10 < low < 100 or 1500 <= low <= high <= 2200  # ages and years
+    is_scale = 10 < low <= high <= 250 or 1500 <= low <= high <= 2200  # such as ages, or years
     return different == count and (digits > 8 or (too_dense and not is_scale))
 
 

@@ -20,7 +20,7 @@ def task_of(target: Cells) -> str:
     rows = target.counts[target.is_number | target.is_word].sum()
     if target.values.dtype == "category" or target.counts[target.is_number].sum() <= 0.9 * rows:
         return "classification"
-    values = np.unique(np.fmin(target.readings["point"], target.readings["comma"])[target.is_number])
+    values = np.unique(target.either[target.is_number])
     count, are_whole = len(values), bool((values == values.round()).all())
     if count <= FEW_VALUES:
         return "regression" if not are_whole and count > max(2, rows / 2) else "classification"

@@ -40,8 +40,8 @@ def reading(cell: Any) -> tuple[float, float, str]:
 
     The number is NaN under a mark that cannot read the cell, so a word or a missing cell has two NaNs.
     """
-    if isinstance(cell, datetime.timedelta):
-        return cell.total_seconds(), cell.total_seconds(), DURATION
+    if isinstance(cell, datetime.timedelta | np.timedelta64):
+        return (seconds := cell / np.timedelta64(1, "s")), seconds, DURATION
     if isinstance(cell, int):  # through text, which makes a huge one infinite
         cell = str(cell)
     if not isinstance(cell, str):

@@ -65,6 +65,8 @@ def read_training(
     task = task or ("classification" if target in categories else "regression" if target in numbers else None)
     task = task or task_of(cells[target])
     if task == "regression":
+        if not cells[target].is_number.any():
+            raise ValueError(f"the target {target!r} holds no numbers, which a regression needs")
         y = _labelled(sheet, target, cells[target].numbers)
     else:
         y = _labelled(sheet, target, learn_labels(cells[target], missing, target in categories))
@@ -90,6 +92,7 @@ def read_rows(
     used: Sequence[int],
     *,
     target: str | None = None,
+    target_optional: bool = False,
     classes: Any = None,
     weight: str | None = None,
     trained_with_comma: bool = False,
@@ -99,28 +102,25 @@ def read_rows(
     as_text = [column.name for column in read if column.kind == "category"] + labels
     sheet = read_sheet(source, [column.name for column in read or columns] + labels, as_text)
     sheet.trained_with_comma = trained_with_comma
-    names, task, y = {column.name: column.name for column in columns}, None, None
-    if not source.header and not target and sheet.cells.shape[1] == len(columns):
-        names = dict(zip(names, sheet.cells.columns, strict=True))  # the table lacks the target's column
+    if not source.header and sheet.cells.shape[1] == len(columns):  # so it lacks the target's column
+        sheet.cells.columns = [column.name for column in columns]
+    if target and target_optional and sheet.cells[sheet.named(target)].isna().all(axis=None):
+        target = None
+    task, y = target and ("regression" if classes is None else "classification"), None
     if target:
         target, weight = sheet.find(target), weight and sheet.find(weight)
         _drop_unusable(sheet, target, weight)
-        cells, task = _cells_of(sheet), "regression" if classes is None else "classification"
-        y = (
-            cells[target].numbers
-            if classes is None
-            else match_labels(cells[target], classes, missing_words(cells.values()))
-        )
+        cells = _cells_of(sheet)
+        missing = missing_words(cells.values())
+        y = cells[target].numbers if classes is None else match_labels(cells[target], classes, missing)
         y = _labelled(sheet, target, y)
-    else:
-        sheet.notes += [
-            f"Row {row} seems to hold {what}; it is kept." for row, what in extra_rows(sheet).items()
-        ]
+    for row, what in extra_rows(sheet).items():
+        sheet.note(f"Row {row} seems to hold {what}; it is kept.")
     X = TypedTable(read, np.empty((len(sheet.cells), len(read)), order="F"))
     for place, column in enumerate(read):
-        name = sheet.find(names[column.name])
+        name = sheet.find(column.name)
         X.cells[:, place] = Cells(name, sheet.cells[name], sheet).matched(column)
-    return Rows(X, sheet, target, task, y, _weights(sheet, weight) if target else None)
+    return Rows(X, sheet, target, task, y, _weights(sheet, weight and sheet.find(weight)))
 
 
 def _cells_of(sheet: Sheet) -> dict[str, Cells]:

@@ -30,14 +30,15 @@ class Sheet:
     has_decimal_comma: bool = False  # whether a number column has been read with one
     trained_with_comma: bool = False  # whether the model's training table was
 
-    def find(self, name: str) -> str:
-        """The column that a user means by `name`, in whatever case it was typed."""
+    def named(self, name: str) -> list[str]:
+        """The columns that a user may mean by `name`, in whatever case it was typed."""
         names = self.cells.columns
-        if names.is_unique and name in names:
-            return name
-        found = [each for each in names if each == name] or [
-            each for each in names if fold(each) == fold(name)
-        ]
+        if name in names:
+            return [name] * (1 if names.is_unique else list(names).count(name))
+        return [each for each in names if fold(each) == fold(name)]
+
+    def find(self, name: str) -> str:
+        found, names = self.named(name), self.cells.columns
         if len(found) > 1:
             raise ValueError(f"duplicate column name {found[0]!r}; rename one of them")
         if not found:

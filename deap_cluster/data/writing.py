@@ -55,7 +55,9 @@ def write_table(sheet: Sheet, added: pd.DataFrame, path: str | Path | None) -> N
     form, cells, lines = output_format(path), sheet.cells, None
     if isinstance(sheet.original, Delimited):
         lines = sheet.original.copyable_lines(cells) if form == "csv" else None
-        cells = sheet.original.as_written().loc[cells.index] if lines is None else cells
+        cells = (
+            cells if lines else sheet.original.as_written().loc[cells.index].set_axis(cells.columns, axis=1)
+        )
     frame = pd.concat([cells, added], axis=1)
 
     def write_text(file: TextIO) -> None:

@@ -107,6 +107,24 @@ def test_a_data_row_is_never_the_header(tmp_path, separator, mark, target):
     assert_array_equal(read_training(Source(path, header=False), "4").X.cells, CELLS)
 
 
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["2,2,1", "1,2,3", "3,1,1", "1,1,2"],
+        ["Ann,P1,5,x", "Bob,P2,3,y", "Cy,P3,4,x", "Di,P4,2,y"],
+        ["3,7.5,x", "0,7.1,x", "1,6.2,x", "0,8.0,y"],
+    ],
+)
+def test_a_row_that_happens_to_hold_the_targets_name_is_still_data(tmp_path, lines):
+    with pytest.raises(ValueError, match="--no-header"):
+        read_training(written(tmp_path, "t.csv", "\n".join(lines)), "3")
+
+
+def test_a_label_may_share_the_targets_name(tmp_path):
+    source = written(tmp_path, "t.csv", "text,spam\nhello,ham\nbuy,spam\nwin,spam\n")
+    assert read_training(source, "spam").y.tolist() == ["ham", "spam", "spam"]
+
+
 def test_rows_without_a_header_may_lack_the_target(tmp_path):
     FRAME[["state", "spots", "sugar", "skin"]].to_csv(tmp_path / "all.csv", header=False, index=False)
     FRAME.iloc[:, :3].to_csv(tmp_path / "new.csv", header=False, index=False)
@@ -133,6 +151,14 @@ def test_a_short_row_is_an_error_with_its_number(tmp_path, place):
     lines[place] = "p,1,3"
     with pytest.raises(ValueError, match=f"row {place + 1} has 3 of the table's 4 cells"):
         read_training(written(tmp_path, "t.csv", "\n".join(lines)), "y")
+
+
+def test_only_a_remark_under_the_table_may_be_short(tmp_path):
+    text = FRAME.to_csv(index=False)
+    rows = read_rows(written(tmp_path, "t.csv", text + "Source: orchard, 2020\n"), [Column("spots")], [0])
+    assert "row 32: 'Source: orchard' is not a number" in rows.notes[0]
+    with pytest.raises(ValueError, match="row 32 has 2 of"):
+        read_sheet(written(tmp_path, "t.csv", text + "rough,ripe\n"), [])
 
 
 def test_floats_are_read_to_the_last_bit(tmp_path):
@@ -238,6 +264,18 @@ def test_text_cells_pass_through_unchanged(tmp_path, separator):
     assert [
         line.rpartition(",")[0] for line in copied(source, tmp_path / "o.csv").read_text().splitlines()
     ] == lines
+
+
+def test_a_workbook_that_cannot_be_written_leaves_nothing_behind(tmp_path, monkeypatch):
+    def no_space(*_, **__):
+        raise OSError("No space left on device")
+
+    source = written(tmp_path, "t.csv", "a\n1\n")
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    monkeypatch.setattr("xlsxwriter.workbook.ZipFile", no_space)
+    with pytest.raises(OSError, match="No space"):
+        copied(source, tmp_path / "o.xlsx")
+    assert list(tmp_path.iterdir()) == [source.path]
 
 
 def test_reading_a_text_file_loads_no_heavy_library(tmp_path):

@@ -41,7 +41,7 @@ KINDS = {
     "height": (np.arange(60, 210), "number"),
     "amount_paid": (INCOMES % 9000 + 1000, "number"),
     "cost": ([f"${income:,}.50" for income in INCOMES], "number"),
-    "late": ([*range(ROWS // 2)] + [*range(ROWS // 2 - 1), "unknown"], "number"),
+    "late": ([*(str(n // 2) for n in range(ROWS - 1)), "n/a"], "number"),
     "wait": (pd.to_timedelta(INCOMES, "s"), "number"),
     "row": (np.arange(ROWS) * 3, "ignored"),
     "counter": (np.arange(1, ROWS + 1), "ignored"),
@@ -58,8 +58,7 @@ KINDS = {
     "dose": (drawn("1.5", "2", "2.25", "NA"), "number"),
     "skin": (drawn("rough", "smooth", "NA"), "category"),
 }
-TABLE = pd.DataFrame({name: values for name, (values, _) in KINDS.items()}).astype({"late": str})
-TABLE.loc[ROWS - 1, "late"] = "n/a"
+TABLE = pd.DataFrame({name: values for name, (values, _) in KINDS.items()})
 
 
 def test_each_column_gets_its_kind():

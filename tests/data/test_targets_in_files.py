@@ -73,3 +73,9 @@ def test_labels_match_a_models_classes(table, labels, classes):
     assert read_rows(table(labels), [], [], target="y", classes=np.array(classes)).y.tolist() == classes
     with pytest.raises(ValueError, match="row 5: 'maybe' is none of the classes"):
         read_rows(table([*labels, "maybe"]), [], [], target="y", classes=np.array(classes))
+
+
+@pytest.mark.parametrize("target", ["y", "outcome"])
+def test_an_optional_target_may_be_empty_or_absent(table, target):
+    rows = read_rows(table([None] * 3), [], [], target=target, target_optional=True)
+    assert (rows.target, rows.y, len(rows.X)) == (None, None, 3)

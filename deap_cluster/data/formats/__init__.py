@@ -11,7 +11,7 @@ from .arff import read_arff
 from .delimited import read_delimited
 from .layout import Search
 from .stored import read_json, read_parquet, read_spss, read_stata
-from .unpacking import encoding_of, text_of, unpacked
+from .unpacking import as_utf8, encoding_of, text_of, unpacked
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
@@ -35,10 +35,6 @@ def read_sheet(source: Source, expected: Collection[str], as_text: Collection[st
     search = Search({fold(name) for name in expected}, source.header)
     try:
         sheet = _read(source, search, as_text)
-    except UnicodeError as error:
-        raise ValueError(
-            f"{source.path} is not {source.encoding or 'Unicode'} text ({error}); give its --encoding"
-        ) from error
     except (ValueError, LookupError, csv.Error) as error:
         raise ValueError(f"cannot read {source.path}: {error}") from error
     if not len(sheet.cells):
@@ -63,13 +59,13 @@ def _read(source: Source, search: Search, as_text: Collection[str]) -> Sheet:
         raise ValueError(f"it is not a workbook, so it has no sheet {source.sheet!r}")
     if suffix in BINARY:
         return BINARY[suffix](data)
-    encoding = source.encoding or encoding_of(data)
+    data = as_utf8(data, encoding := source.encoding or encoding_of(data))
     if suffix == ".arff":
-        sheet = read_arff(text_of(data, encoding))
+        sheet = read_arff(text_of(data))
     elif suffix in JSON:
-        sheet = read_json(text_of(data, encoding).read())
+        sheet = read_json(data.decode())
     else:
-        sheet = read_delimited(data, encoding, search, as_text, source.decimal)
+        sheet = read_delimited(data, search, as_text, source.decimal)
     if not source.encoding and not encoding.startswith("utf"):
         sheet.note(f"Read the text as {encoding}; if letters look wrong, give --encoding.")
     return sheet

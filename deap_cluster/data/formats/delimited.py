@@ -25,10 +25,9 @@ _HARMLESS_CELL = r'(?>[^-+=@\s,"][^,]*+|-[0-9][0-9.]*+(?:[eE][-+]?[0-9]++)?|"(?!
 
 @dataclass
 class Delimited:
-    """A text file and how it is laid out. `start` rows stand above the data."""
+    """A text file, in UTF-8, and how it is laid out. `start` rows stand above the data."""
 
     data: bytes
-    encoding: str
     separator: str
     start: int = 0
     names: Sequence[str] = ()
@@ -38,12 +37,12 @@ class Delimited:
         self.skips_spaces = self.separator == " " or f'{self.separator} "'.encode() in self.data
 
     def rows(self) -> Iterator[list[str]]:
-        text = text_of(self.data, self.encoding)
+        text = text_of(self.data)
         return csv.reader(text, delimiter=self.separator, skipinitialspace=self.skips_spaces)
 
     def body(self, width: int, parsed: Collection[int] = (), mark: str = ".", **options: Any) -> pd.DataFrame:
         """The rows of data by row number. Cells are text, except in `parsed` columns of numbers."""
-        text = text_of(self.data, self.encoding)
+        text = text_of(self.data)
         skipped = csv.reader(
             iter(text.readline, ""), delimiter=self.separator, skipinitialspace=self.skips_spaces
         )
@@ -74,7 +73,7 @@ class Delimited:
         """The lines of these rows, if each is a whole row of CSV in which a spreadsheet would run nothing."""
         if self.separator != "," or self.skips_spaces or not 1 < cells.shape[1] == len(self.names):
             return None
-        text = text_of(self.data, self.encoding)
+        text = text_of(self.data)
         next(islice(csv.reader(text), self.start, self.start), None)
         is_copyable = re.compile(
             rf"{_HARMLESS_CELL}(?:,{_HARMLESS_CELL}){{{len(self.names) - 1}}}+"
@@ -85,11 +84,9 @@ class Delimited:
         return [lines[row] for row in (cells.index - self.start - 1).tolist()]
 
 
-def read_delimited(
-    data: bytes, encoding: str, search: Search, as_text: Collection[str], decimal: str | None
-) -> Sheet:
+def read_delimited(data: bytes, search: Search, as_text: Collection[str], decimal: str | None) -> Sheet:
     def attempt(separator: str) -> tuple[tuple[int, float], Delimited, Grid]:
-        head = head_of((file := Delimited(data, encoding, separator)).rows())
+        head = head_of((file := Delimited(data, separator)).rows())
         matches, header = search.best_row(head)
         widths = [len(row) for row in head[header:] if row] or [0]
         usual = widths[len(widths) // 2]
@@ -147,7 +144,8 @@ def _refuse_uneven_rows(file: Delimited) -> None:
             )
         if (len(row) < fewest or remark) and count_filled(row):
             remark = remark or (number, len(row))
-            if len(row) > max(1, fewest / 2) or any(map(is_number, row)):
+            is_prose = not is_number(row[0]) and all(cell[:1] in " " for cell in row[1:])
+            if len(row) > max(1, fewest / 2) or not is_prose:
                 raise ValueError(
                     f"row {remark[0]} has {remark[1]} of the table's {fewest} cells; "
                     f"keep the {file.separator!r} beside a missing cell"
@@ -168,19 +166,18 @@ def _plain_columns(names: Sequence[str], sample: Grid, as_text: Collection[str],
 def _doubted_columns(file: Delimited, body: pd.DataFrame, parsed: Collection[int], mark: str) -> list[int]:
     """The `parsed` columns whose text may say more than their numbers: words, 02134, or 1.234 for 1234."""
     edge = re.escape(f'{file.separator}"\r\n '.encode())
-    has_codes = "16" in file.encoding or re.search(b"0(?<=[%b]0)[0-9]+(?![^%b])" % (edge, edge), file.data)
-    may_group = mark == "," or file.separator == ";" or (b'"' if file.separator == "," else b",") in file.data
-    doubted = []
-    for place in sorted(parsed):
-        if (values := body[place].to_numpy()).dtype.kind not in "iuf":
-            doubted.append(place)
-        elif has_codes or may_group:
-            values = values[np.isfinite(values)]
-            if (values % 1 == 0).all():
-                doubted += [place] * bool(has_codes or (may_group and body[place].dtype.kind == "f"))
-            elif may_group and (values.round(3) == values).all() and (abs(values[values % 1 > 0]) >= 1).all():
-                doubted += [place] * bool((values.round(2) != values).any() or abs(values).max() < 1000)
-    return doubted
+    has_codes = re.search(b"0(?<![^%b]0)[0-9]+(?![^%b])" % (edge, edge), file.data)
+    comma_number = rb'"[^",\n]*[0-9],[0-9]' if file.separator == "," else rb",(?<=[0-9],)[0-9]"
+    may_group = mark == "," or file.separator == ";" or re.search(comma_number, file.data)
+
+    def is_doubted(values: np.ndarray) -> bool:
+        if values.dtype.kind not in "iuf" or not (has_codes or may_group):
+            return values.dtype.kind not in "iuf"
+        parts = abs(values[np.modf(values)[0] ** 2 > 0])
+        as_thousands = values.dtype.kind == "f" and (parts.round(3).clip(1, 1000) == parts).all()
+        return bool((has_codes and not len(parts)) or (may_group and as_thousands))
+
+    return [place for place in sorted(parsed) if is_doubted(body[place].to_numpy())]
 
 
 def _swallowed_rows(body: pd.DataFrame, separator: str) -> list[str]:

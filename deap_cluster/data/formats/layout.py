@@ -64,18 +64,17 @@ class Search(NamedTuple):
         )
 
     def _is_data(self, head: Grid, position: int) -> bool:
-        """Whether most of a row's cells, and all those with a wanted name, are like the cells around them."""
+        """Whether a row's cells are like those of the other rows. Under a full row, less likeness will do."""
         row = [fold(cell) for cell in head[position]]
-        if len(row) > 1 and row in ([str(first + n) for n in range(len(row))] for first in (0, 1)):
+        follows_row = position > 0 and count_filled(head[position - 1]) >= count_filled(row) > 1
+        if not follows_row and row in ([str(first + n) for n in range(len(row))] for first in (0, 1)):
             return False  # numbered columns
         others = [each[:_COMPARED_COLUMNS] for each in head if list(each) != list(head[position])]
-        fits = {
-            place: _fits(cell, column)
-            for place, (cell, column) in enumerate(zip(row, zip_longest(*others, fillvalue=""), strict=False))
-            if cell
-        }
-        named = [fit for place, fit in fits.items() if row[place] in self.wanted]
-        return all(named) and sum(fits.values()) > len(fits) / 2
+        pairs = zip(row, zip_longest(*others, fillvalue=""), strict=False)
+        fits = [(cell, _fits(cell, column)) for cell, column in pairs if cell]
+        mostly = sum(fit for _, fit in fits) > len(fits) / 2
+        named = [fit or (mostly and is_number(cell)) for cell, fit in fits if cell in self.wanted]
+        return all(named) and (mostly or (follows_row and bool(named)))
 
 
 def _fits(cell: str, column: Sequence[Any]) -> bool:

@@ -68,7 +68,7 @@ def read_json(text: str) -> Sheet:
 
 def read_stata(data: bytes) -> Sheet:
     try:
-        return _labelled(pd.read_stata(io.BytesIO(data), order_categoricals=False))
+        return _labelled(_with_whole(pd.read_stata(io.BytesIO(data), order_categoricals=False)))
     except (struct.error, StopIteration) as error:
         raise ValueError("it is not a whole Stata file") from error
 
@@ -81,9 +81,16 @@ def read_spss(data: bytes) -> Sheet:
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, "table.sav")).write_bytes(data)
         try:
-            return _labelled(pd.read_spss(path))
+            return _labelled(_with_whole(pd.read_spss(path)))
         except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
             raise ValueError(str(error)) from error
+
+
+def _with_whole(frame: pd.DataFrame) -> pd.DataFrame:
+    """These formats give whole numbers as floats, but a 5 must not be written out as 5.0."""
+    floats = frame.select_dtypes("float").fillna(0)
+    is_whole = (floats == floats.round().clip(-(2**53), 2**53)).all()
+    return frame.astype(dict.fromkeys(floats.columns[is_whole], "Int64"))
 
 
 def _labelled(frame: pd.DataFrame) -> Sheet:

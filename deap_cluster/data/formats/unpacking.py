@@ -53,8 +53,15 @@ def encoding_of(data: bytes) -> str:
         for match in matches
         for name in match.could_be_from_charset
     }
-    return min(ranks, key=ranks.__getitem__).replace("utf_8", "utf_8_sig")
+    return min(ranks, key=ranks.__getitem__)
 
 
-def text_of(data: bytes, encoding: str) -> io.TextIOWrapper:
-    return io.TextIOWrapper(io.BytesIO(data), encoding, newline="")
+def as_utf8(data: bytes, encoding: str) -> bytes:
+    try:
+        return data.decode(encoding).removeprefix("\ufeff").encode()
+    except UnicodeError as error:
+        raise ValueError(f"it is not {encoding} text ({error}); give its --encoding") from error
+
+
+def text_of(data: bytes) -> io.TextIOWrapper:
+    return io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")
