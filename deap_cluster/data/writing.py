@@ -8,7 +8,6 @@ import re
 import sys
 import tempfile
 from collections.abc import Iterator
-from decimal import Decimal
 from itertools import chain
 from pathlib import Path
 from typing import Any, TextIO
@@ -158,26 +157,15 @@ def _objects(values: pd.Series) -> np.ndarray:
 
 def _stored(cell: Any) -> Any:
     """A cell as a worksheet can hold it. What a worksheet would refuse, round or shift is text."""
-    if cell is None or isinstance(cell, bool):
+    if cell is None or isinstance(cell, bool) or (isinstance(cell, float) and math.isfinite(cell)):
         return cell
-    if isinstance(cell, int | float | Decimal):
-        is_exact = abs(cell) < 1e15 and (
-            not isinstance(cell, Decimal) or len(cell.normalize().as_tuple().digits) <= 15
-        )
-        return float(cell) if is_exact or (isinstance(cell, float) and math.isfinite(cell)) else str(cell)
     if isinstance(cell, datetime.timedelta) and cell >= datetime.timedelta():
         return datetime.timedelta(seconds=cell.total_seconds())
-    if (
-        isinstance(cell, datetime.date | datetime.time)
-        and not getattr(cell, "tzinfo", None)
-        and getattr(cell, "year", 1901) > 1900
-    ):
-        if not isinstance(cell, datetime.datetime):
-            return cell
-        return (
-            cell.date()
-            if cell.time() == datetime.time()
-            else datetime.datetime.combine(cell.date(), cell.time())
-        )
+    is_plain = not getattr(cell, "tzinfo", None) and getattr(cell, "year", math.inf) > 1900
+    if is_plain and isinstance(cell, datetime.datetime):
+        day, time = cell.date(), cell.time()
+        return day if time == datetime.time() else datetime.datetime.combine(day, time)
+    if is_plain and isinstance(cell, datetime.date | datetime.time):
+        return cell
     text = str(cell)
     return float(text) if len(text) <= 15 and _PLAIN_NUMBER.fullmatch(text) else text

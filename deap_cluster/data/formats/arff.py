@@ -1,7 +1,7 @@
 """Weka's ARFF, dense or sparse. No well-kept library reads all of it, so this splits lines as Weka does."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import pandas as pd
@@ -9,7 +9,7 @@ import pandas as pd
 from ..frames import MAX_SPARSE_CELLS
 from ..parsing import is_number, reading
 from ..sheets import Sheet
-from .layout import head_of
+from .layout import check_width
 from .stored import numbered
 
 _TOKEN = re.compile(r"""%.*|'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[{}'"]|[^\s,{}%'"][^\s,{}%]*+""")
@@ -20,8 +20,10 @@ _NUMERIC = ("numeric", "real", "integer")
 
 def read_arff(text: Iterable[str]) -> Sheet:
     lines = _token_lines(text)
-    names, kinds, zeros = _attributes(lines)
-    rows, weights, numbers = [], [], []
+    names, kinds, zeros = zip(*_attributes(lines), strict=True)
+    check_width(len(names))
+    rows: list[list[str]] = []
+    weights, numbers = [], []
     for number, tokens in lines:
         weight = 1.0
         if len(tokens) > 3 and tokens[-3] == "{" and tokens[-1] == "}":
@@ -38,7 +40,7 @@ def read_arff(text: Iterable[str]) -> Sheet:
     frame = pd.DataFrame(rows, columns=range(len(names)), dtype=object)
     sheet = numbered(
         pd.DataFrame({place: _values(frame[place], kind) for place, kind in enumerate(kinds)}).set_axis(
-            names, axis=1
+            list(names), axis=1
         )
     )
     sheet.cells.index = pd.Index(numbers)
@@ -58,13 +60,12 @@ def _token_lines(text: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
             yield number, tokens
 
 
-def _attributes(lines: Iterator[tuple[int, list[str]]]) -> tuple[list[str], list[str], list[str]]:
+def _attributes(lines: Iterator[tuple[int, list[str]]]) -> list[tuple[str, str, str]]:
     """Each attribute's name, its type, and the value that a sparse row leaves out."""
-    names, kinds, zeros = [], [], []
+    attributes: list[tuple[str, str, str]] = []
     for number, (keyword, *rest) in lines:
-        if keyword.lower() == "@data" and names:
-            head_of([names])
-            return names, kinds, zeros
+        if keyword.lower() == "@data" and attributes:
+            return attributes
         if keyword.lower() == "@relation":
             continue
         if keyword.lower() != "@attribute" or len(rest) < 2:
@@ -73,14 +74,13 @@ def _attributes(lines: Iterator[tuple[int, list[str]]]) -> tuple[list[str], list
             raise ValueError(f"line {number}: attributes of the type {rest[1]!r} cannot be read")
         while kind == "{" and "}" not in rest and (more := next(lines, None)):
             rest += more[1]
-        names.append(_unquoted(rest[0]))
-        kinds.append(kind)
-        zeros.append(rest[2] if kind == "{" and len(rest) > 3 else "0" if kind in _NUMERIC else "?")
+        zero = rest[2] if kind == "{" and len(rest) > 3 else "0" if kind in _NUMERIC else "?"
+        attributes.append((_unquoted(rest[0]), kind, zero))
     raise ValueError("it has no @data line")
 
 
-def _dense(tokens: list[str], zeros: list[str], number: int) -> list[str]:
-    row, places = zeros.copy(), tokens[1:-1:2]
+def _dense(tokens: list[str], zeros: Sequence[str], number: int) -> list[str]:
+    row, places = list(zeros), tokens[1:-1:2]
     if tokens[-1] != "}" or len(tokens) % 2 or not all(p.isdecimal() and int(p) < len(row) for p in places):
         raise ValueError(f"line {number} should hold pairs of an attribute's position and its value")
     for place, value in zip(places, tokens[2:-1:2], strict=True):

@@ -16,12 +16,16 @@ _COMPARED_COLUMNS = 200
 Grid = Sequence[Sequence[Any]]
 
 
+def check_width(columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise ValueError(f"it has {columns:,} columns; the limit is {MAX_COLUMNS:,}")
+
+
 def head_of(rows: Iterable[Sequence[Any]]) -> Grid:
     """The rows that may hold the header. A table that is too wide is refused at its first such row."""
     head = []
     for row in islice(rows, HEAD_ROWS):
-        if len(row) > MAX_COLUMNS:
-            raise ValueError(f"it has {len(row):,} columns; the limit is {MAX_COLUMNS:,}")
+        check_width(len(row))
         head.append(row)
     return head
 

@@ -13,7 +13,7 @@ import pandas as pd
 
 from ..frames import from_arrow
 from ..sheets import Sheet, clean
-from .layout import head_of
+from .layout import check_width
 
 
 def arrow() -> ModuleType:
@@ -62,7 +62,7 @@ def read_json(text: str) -> Sheet:
         records += found if isinstance(found, list) else [found]
     if not all(isinstance(record, dict) for record in records):
         raise ValueError("it must hold one JSON object for each row")
-    head_of([list({name: None for record in records for name in record})])
+    check_width(len(set().union(*records)))
     return numbered(pd.DataFrame(records, dtype=object))
 
 
