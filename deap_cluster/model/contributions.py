@@ -10,6 +10,7 @@ import pandas as pd
 
 from ..data.schema import read_cells
 from .predictor import Predictor
+from .profiles import Profile
 from .runner import Runner
 from .spelling import quoted
 from .terms import Term, columns_of, features_of, step, substituted
@@ -106,8 +107,14 @@ def _mend_lost_sums(parts: np.ndarray, scores: np.ndarray) -> None:
     parts[1:, rows] = np.abs(parts[1:, rows]) / sizes[rows] * (scores[rows] - parts[0, rows])
 
 
+def _has_spread(profile: Profile | None) -> bool:
+    return profile is not None and len(profile.shares) >= len(profile.edges)
+
+
 def importances(model: Predictor) -> np.ndarray:
-    if lacking := [model.columns[i].name for i in model.used_columns if i not in model.profiles]:
+    if lacking := [
+        model.columns[i].name for i in model.used_columns if not _has_spread(model.profiles.get(i))
+    ]:
         raise ValueError(
             f"the model does not record how {lacking[0]!r} was spread in training; refit it, or take the "
             'spread of contributions(X, by="column") on your own rows'

@@ -150,7 +150,7 @@ class Predictor:
 
     def is_training_table(self, X: Any) -> bool | None:
         """Whether `X` is the training table, in any order of rows. None if the model does not record that."""
-        if not self.profiles:
+        if not self.profiles or not all(each.digest for each in self.profiles.values()):
             return None
         cells = read_cells(X, self.columns, list(self.profiles))
         return [digest_of(each) for each in cells.T] == [each.digest for each in self.profiles.values()]

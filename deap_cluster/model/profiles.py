@@ -20,6 +20,8 @@ class Profile(NamedTuple):
     edges: for a number, its different values among the lowest, the deciles, 1%, 99% and the highest.
     shares: of the cells that were present, those in each category, or in each bin that ends at an edge.
     digest: tells whether another table has the same cells, in whatever order.
+
+    A file of version 1 knows at most the typical value and the range, so it has no shares and no digest.
     """
 
     typical: float

@@ -157,7 +157,8 @@ def from_json(kind: type[_Model], data: bytes, primitives: Mapping[str, Primitiv
         checksum == _checksum(document),
         "it was edited or damaged: its checksum does not match. To edit a model, use its text form",
     )
-    return _build(kind, contents, primitives)
+    model = _build(kind, contents, primitives)
+    return _with_recorded_ranges(model) if version == 1 else model
 
 
 def _from_version_1(document: dict[str, Any]) -> dict[str, Any]:
@@ -174,6 +175,17 @@ def _from_version_1(document: dict[str, Any]) -> dict[str, Any]:
     added = {"target": None, "loss": {"name": "log"}, "monotonic": {}, "training_rows": 0, "profiles": {}}
     features = document.get("features")
     return document | added | {"features": list(map(feature, features)) if type(features) is list else None}
+
+
+def _with_recorded_ranges(model: _Model) -> _Model:
+    """The command line of version 1 kept each number column's range in `info`. That makes a rough profile."""
+    profiles = {}
+    for place, median in zip(model.used_columns, model.typical_cells.tolist(), strict=True):
+        column = model.columns[place]
+        low, high = (model.info.get(f"{end} of {column.name}", np.nan) for end in ("min", "max"))
+        if column.kind == "number" and -LIMIT <= low < high <= LIMIT:
+            profiles[place] = Profile(median, edges=(low, high))
+    return model.replace(profiles=profiles)
 
 
 def _labels(contents: _Contents) -> np.ndarray | None:

@@ -122,5 +122,5 @@ def _profile(profile: Profile, column: Column) -> list[str]:
         *([f"missing {exact_number(profile.missing)}"] if profile.missing else []),
         *_listed("edges", map(exact_number, profile.edges)),
         *_listed("shares", map(exact_number, profile.shares)),
-        f"digest {quoted(profile.digest)}",
+        *([f"digest {quoted(profile.digest)}"] if profile.digest else []),
     ]

@@ -78,7 +78,9 @@ def check_profile(profile: Profile, column: Column) -> None:
         fits = not profile.edges and len(profile.shares) == len(column.categories)
         fits = fits and profile.typical in range(len(column.categories))
     else:
-        fits = len(profile.shares) == len(profile.edges) and all(a < b for a, b in pairwise(profile.edges))
+        fits = len(profile.shares) in (0, len(profile.edges)) and all(
+            a < b for a, b in pairwise(profile.edges)
+        )
         fits = fits and (bool(profile.edges) or profile.missing == 1 or column.kind == "date")
         fits = fits and (column.kind != "category" or not profile.edges)
     shares_fit = all(0 <= share <= 1 for share in (profile.missing, *profile.shares))

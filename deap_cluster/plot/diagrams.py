@@ -8,14 +8,16 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from ..fitted import Model
+from ..model.conditions import is_condition
 from ..model.spelling import format_number
 from ..model.terms import Feature, Step, Term, features_of
 from ..model.text import format_term
-from .canvas import LITERAL, axes_for, checked_model, shortened
+from .canvas import LITERAL, axes_for, checked_model, folded
 
 _FILLS = {"input": "#dbe9f6", "step": "#f2f2f2", "output": "#fde3c8"}
 _MAX_BOXES = 300
-_BOX_WIDTH = 18  # characters
+_BOX_WIDTH = 22  # characters
+_CHARACTER_INCHES = 0.07
 _LABEL_SHARES = np.array([0.5, 0.43, 0.57, 0.36, 0.64, 0.71, 0.29])  # along an arrow, the most wanted first
 
 
@@ -57,8 +59,8 @@ def data_flow(model: Model, ax: Axes | None = None) -> Axes:
     boxes, arrows = _input_boxes(checked_model(model)), []
     names: dict[Term, str] = {}
     for feature in features_of(model.terms):
-        name = shortened(boxes[feature].text, _BOX_WIDTH)
-        names[feature] = name if feature.kind == "number" else f"({name})"
+        name = boxes[feature].text
+        names[feature] = f"({name})" if is_condition(feature) else name
     for number, each in enumerate(model.steps, start=1):
         sources = list(dict.fromkeys(operand for operand in each.operands if not isinstance(operand, float)))
         operands = [format_number(o, 3) if isinstance(o, float) else names[o] for o in each.operands]
@@ -82,15 +84,17 @@ def _input_boxes(model: Model) -> dict[Any, _Box]:
         raise ValueError(f"a model of size {model.size} is too large for a diagram; print it instead")
     # A box sets a name apart, so it needs no backticks.
     names = {feature: format_term(model, feature).replace("`", "") for feature in features}
-    return {feature: _Box(shortened(name, 26), "input", 0) for feature, name in names.items()}
+    return {feature: _Box(folded(name, _BOX_WIDTH), "input", 0) for feature, name in names.items()}
 
 
 def _add_scores(model: Model, terms: list[Any], boxes: dict[Any, _Box], arrows: list[_Arrow]) -> None:
     layer = 1 + max((box.layer for box in boxes.values()), default=-1)
-    labels = model.plain_classes[-len(model.biases) :]
-    for label, weights, bias in zip(labels, model.weights.tolist(), model.biases.tolist(), strict=True):
-        key = ("score", label)
-        boxes[key] = _Box(f"score of {shortened(label, 20)}\nbias {format_number(bias, 3)}", "output", layer)
+    titles = [f"score of {label}" for label in model.plain_classes[-len(model.biases) :]] or ["score"]
+    for number, (title, weights, bias) in enumerate(
+        zip(titles, model.weights.tolist(), model.biases.tolist(), strict=True)
+    ):
+        key = ("score", number)
+        boxes[key] = _Box(f"{folded(title, _BOX_WIDTH)}\nbias {format_number(bias, 3)}", "output", layer)
         arrows += [_Arrow(term, key, weight) for term, weight in zip(terms, weights, strict=True) if weight]
 
 
@@ -125,7 +129,12 @@ def _draw(
 ) -> Axes:
     places, tallest = _positions(boxes, arrows)
     last = max(box.layer for box in boxes.values())
-    ax = axes_for(ax, min(layer_width * (last + 1), 60), min(max(0.7 * tallest, 3), 60))
+    texts = [box.text.split("\n") for box in boxes.values()]
+    layer_width = max(
+        layer_width, 0.6 + _CHARACTER_INCHES * max(len(line) for text in texts for line in text)
+    )
+    box_height = max(0.7, 0.25 + 0.14 * max(map(len, texts)))
+    ax = axes_for(ax, min(layer_width * (last + 1), 60), min(max(box_height * tallest, 3), 60))
     style: dict[str, Any] = {"ha": "center", "va": "center", "fontsize": 8, **LITERAL}
     drawn = {}
     for key, box in boxes.items():

@@ -1,9 +1,8 @@
 """What a model does on a table: its outputs by class, each term's effect, and its decision boundary."""
 
 import math
-import textwrap
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,12 +11,14 @@ from matplotlib.colors import ListedColormap
 from matplotlib.patches import Patch
 
 from ..data.schema import read_cells
+from ..data.targets import checked_numbers
 from ..fitted import Model
-from ..model.terms import Step
-from ..model.text import format_term
-from .canvas import LITERAL, axes_for, checked_model, colours, legend_beside, shortened
+from ..model.conditions import operands_of
+from .canvas import LITERAL, axes_for, checked_model, colours, folded, legend_beside, score_title
 
 _BINS = 50
+_SHOWN = ((0.01, "higher"), (0.99, "lower"))  # the quantiles of each class that the axis must reach
+_HEAVY_TAILS = 40  # the shown range in median distances, past which most rows would share a few bars
 _GRID = 250
 _MAX_POINTS = 5000
 _LABEL_WIDTH = 44
@@ -36,39 +37,77 @@ def _class_numbers(model: Model, y: Any, n_rows: int) -> np.ndarray:
     return numbers
 
 
-def _axis(model: Model, X: Any) -> tuple[np.ndarray, list[float]]:
-    """Each row's place along the program's output, or else along the score, and where the label changes."""
-    if len(model.terms) != 1:
-        return model.scores(X)[:, 0], [0.0]
-    threshold = -model.biases[0] / model.weights[0, 0]
-    match model.terms[0]:
-        case Step(operands=(Step(operands=(output, float() as mean)) as distance, again)) if (
-            again is distance and model.biases[0] == math.log(2)
-        ):  # the Gaussian rule, whose term is the squared distance of the output from a class's mean
-            bare = Model(model.columns, model.classes, [output], [1.0], [0.0])
-            return bare.scores(X)[:, 0], [mean - math.sqrt(threshold), mean + math.sqrt(threshold)]
-    return model.term_values(X)[:, 0], [threshold]
+def _axis(model: Model, X: Any) -> tuple[np.ndarray, list[float], str]:
+    """Each row's place along a lone term or else along the score, where the label changes, and a title."""
+    if len(model.terms) != 1 or not model.weights.any():
+        return model.scores(X)[:, 0], [0.0], "score"
+    term, threshold = model.terms[0], -model.biases[0] / model.weights[0, 0]
+    roots = set(operands_of(term, "square") or operands_of(term, "mul"))
+    if len(roots) != 1 or threshold <= 0:
+        return model.term_values(X)[:, 0], [threshold], "program output"
+    # The Gaussian rule's term is the squared distance from a class's mean, and the class lies on both sides.
+    distances = model.replace(terms=list(roots), weights=[1.0], biases=[0.0]).scores(X)[:, 0]
+    return distances, [-math.sqrt(threshold), math.sqrt(threshold)], "program output, centred"
+
+
+class _Squeeze(NamedTuple):
+    """An axis that is straight within `width` of 0, and ever more compressed beyond. None is all straight."""
+
+    width: float | None
+
+    def forwards(self, values: Any) -> Any:
+        return np.arcsinh(np.arcsinh(values / self.width)) if self.width else values
+
+    def backwards(self, places: Any) -> Any:
+        return self.width * np.sinh(np.sinh(np.clip(places, -7, 7))) if self.width else places
+
+    def ticks(self, low: float, high: float) -> dict[float, str]:
+        """0 and powers of ten, as many as have room."""
+        ticks, room = {0.0: "0"}, (self.forwards(high) - self.forwards(low)) / 9
+        for sign, end in (("-", -low), ("", high)):
+            last = 0.0
+            for power in range(-300, 301):
+                if 10.0**power <= end and (place := self.forwards(10.0**power)) >= last + room:
+                    ticks[float(f"{sign}1e{power}")], last = f"${sign}10^{{{power}}}$", place
+        return ticks
+
+
+def _bin_edges(sides: Sequence[np.ndarray], thresholds: list[float]) -> tuple[np.ndarray, _Squeeze]:
+    """Edges, one of them at the first threshold, and the axis along which they are evenly spaced."""
+    ends = [np.quantile(side, share, method=way) for side in sides for share, way in _SHOWN] + thresholds
+    low, high, outputs = min(ends), max(ends), np.concatenate(sides)
+    middle = np.median(outputs)
+    is_heavy = (
+        high - low > _HEAVY_TAILS * np.median(np.abs(outputs - middle)) > 0 and abs(middle) < high - low
+    )
+    axis = _Squeeze(float(np.median(np.abs(outputs[outputs != 0]))) if is_heavy else None)
+    low, high, origin, places = map(axis.forwards, (low, high, thresholds[0], outputs))
+    margin = (high - low) / 4
+    low, high = np.histogram_bin_edges(np.r_[places.clip(low - margin, high + margin), low, high], 1) - origin
+    bar = (high - low) / _BINS
+    return axis.backwards(origin + bar * np.arange(math.floor(low / bar), math.ceil(high / bar) + 1)), axis
 
 
 def class_outputs(model: Model, X: Any, y: Any, ax: Axes | None = None) -> Axes:
-    """Two classes along the program's output, with their means and the threshold between the labels.
+    """Two classes along the model's score, with their means and the threshold between the labels.
 
-    A model of several terms is drawn along its score. The end bars collect any far outliers.
+    A model of one term is drawn along that term. Outputs that span many powers of ten get an axis that is
+    compressed away from 0. The end bars collect any lone outliers.
     """
-    if len(checked_model(model).classes) != 2:
-        raise ValueError(f"class_outputs draws two classes, and this model has {len(model.classes)}")
-    outputs, thresholds = _axis(model, X)
+    if len(checked_model(model).plain_classes) != 2:
+        found = "is a regression" if model.classes is None else f"has {len(model.classes)}"
+        raise ValueError(f"class_outputs draws two classes, and this model {found}")
+    outputs, thresholds, title = _axis(model, X)
     numbers = _class_numbers(model, y, len(outputs))
     sides = {number: outputs[numbers == number] for number in np.unique(numbers).tolist()}
-    bulk = np.concatenate([np.percentile(side, [15, 85]) for side in sides.values()])
-    reach = np.ptp(bulk) or np.inf
-    shown = np.clip(outputs, bulk.min() - reach, bulk.max() + reach)
-    low, high = np.histogram_bin_edges(np.r_[shown, thresholds], 1) - thresholds[0]
-    width = (high - low) / _BINS
-    # The threshold is an edge, so that no bar mixes the two labels.
-    edges = thresholds[0] + width * np.arange(math.floor(low / width), math.ceil(high / width) + 1)
+    edges, axis = _bin_edges(list(sides.values()), thresholds)
 
     ax = axes_for(ax, 7.6)
+    if axis.width:
+        ticks = axis.ticks(edges[0], edges[-1])
+        ax.set_xscale("function", functions=(axis.forwards, axis.backwards))
+        ax.set_xticks(list(ticks), list(ticks.values()))
+        title += " (compressed away from 0)"
     handles: list[Any] = []
     labels = []
     for number, side in sides.items():
@@ -83,7 +122,7 @@ def class_outputs(model: Model, X: Any, y: Any, ax: Axes | None = None) -> Axes:
         ]
     lines = [ax.axvline(threshold, color="black") for threshold in thresholds]
     legend_beside(ax, [*handles, lines[0]], [*labels, "threshold"])
-    ax.set(xlabel="program output" if len(model.terms) == 1 else "score", ylabel="rows")
+    ax.set(xlabel=title, ylabel="rows")
     return ax
 
 
@@ -97,10 +136,8 @@ def term_effects(model: Model, X: Any, ax: Axes | None = None, *, max_terms: int
     spans = np.percentile(values, [5, 25, 50, 75, 95], axis=0).reshape(5, -1)
     strengths = values.std(axis=0) * np.abs(model.weights).sum(axis=0)
     order = np.argsort(-strengths, kind="stable")[:max_terms]
-    labels = [
-        textwrap.fill(format_term(model, model.terms[term]), _LABEL_WIDTH, max_lines=3, placeholder=" …")
-        for term in order
-    ]
+    names = model.term_names
+    labels = [folded(names[term], _LABEL_WIDTH) for term in order]
     boxes = np.count_nonzero(model.weights[:, order], axis=0)
     heights = (
         np.maximum(np.minimum(0.5 * boxes, 4), [0.8 * label.count("\n") + 0.8 for label in labels]) + 0.5
@@ -111,7 +148,7 @@ def term_effects(model: Model, X: Any, ax: Axes | None = None, *, max_terms: int
     palette = colours(len(model.weights))
     for term, centre, height in zip(order, centres, heights, strict=True):
         scores = np.flatnonzero(model.weights[:, term])
-        pitch = min((height - 0.5) / len(scores), 0.8)
+        pitch = min((height - 0.5) / max(len(scores), 1), 0.8)
         for place, score in enumerate(scores):
             level = centre + pitch * (place - (len(scores) - 1) / 2)
             first, low, median, high, last = np.sort(model.weights[score, term] * spans[:, term])
@@ -122,16 +159,15 @@ def term_effects(model: Model, X: Any, ax: Axes | None = None, *, max_terms: int
             ax.annotate(weight, (last, level), (4, 0), textcoords="offset points", **_WEIGHT_STYLE)
     ax.use_sticky_edges = False
     ax.margins(x=0.22)
-    if np.abs(ax.get_xlim()).max() > 10 * _LINEAR_EFFECTS:  # one huge term would flatten all the others
+    # One huge term would flatten all the others.
+    if model.loss.link != "identity" and np.abs(ax.get_xlim()).max() > 10 * _LINEAR_EFFECTS:
         ax.set_xscale("symlog", linthresh=_LINEAR_EFFECTS)
         ax.locator_params("x", numticks=7)
     ax.axvline(0, color="0.7", linewidth=1, zorder=0)
     ax.set_yticks(centres, labels, fontsize="small", **LITERAL)
     ax.set_ylim(max(heights.sum(), 1), 0)
-    if len(model.weights) == 1:
-        ax.set_xlabel(f"effect on the log-odds of {shortened(model.plain_classes[-1])}", **LITERAL)
-    else:
-        ax.set_xlabel("effect on each class's score")
+    ax.set_xlabel(folded(f"effect on {score_title(model)}", 60), **LITERAL)
+    if len(model.weights) > 1:
         legend_beside(ax, [Patch(color=colour) for colour in palette], model.plain_classes)
     if not model.terms:
         ax.set_title("The formula has no terms")
@@ -147,11 +183,12 @@ def decision_boundary(
 
     `columns` are names or positions, by default the first two that the model reads. Any other column is held
     at its median or commonest category, so a row can be labelled rightly and still lie on another colour.
+    For a regression, the colours are its predictions.
     """
     pair = _two_columns(checked_model(model), columns)
     held = [column for column in model.used_columns if column not in pair]
     cells = pd.DataFrame(read_cells(X, model.columns, [*pair, *held]))
-    numbers = _class_numbers(model, model.predict(X) if y is None else y, len(cells))
+    numbers = _colour_numbers(model, model.predict(X) if y is None else y, len(cells))
     names = [model.columns[column].name for column in pair]
     if cells[[0, 1]].isna().all().any():
         raise ValueError(f"one of the columns {names} is empty in these rows")
@@ -163,22 +200,37 @@ def decision_boundary(
         is_text = column.kind == "category" and len(known)
         typical[column.name] = column.categories[int(known.mode()[0])] if is_text else known.median()
     grid = grid.join(pd.DataFrame(typical, index=grid.index))
-    regions = _class_numbers(model, model.predict(grid), len(grid)).reshape(_GRID, _GRID)
+    regions = _colour_numbers(model, model.predict(grid), len(grid)).reshape(_GRID, _GRID)
 
     ax = axes_for(ax, 7.0, 4.6)
-    palette = colours(len(model.classes))
     extent = (ticks[0][0], ticks[0][-1], ticks[1][0], ticks[1][-1])
-    style: dict[str, Any] = {"origin": "lower", "aspect": "auto", "interpolation": "nearest", "alpha": 0.2}
-    ax.imshow(regions, ListedColormap(palette), vmin=-0.5, vmax=len(palette) - 0.5, extent=extent, **style)
+    style: dict[str, Any] = {
+        "origin": "lower",
+        "aspect": "auto",
+        "interpolation": "nearest",
+        "extent": extent,
+    }
+    if model.classes is None:
+        scale: dict[str, Any] = {"cmap": "viridis", "vmin": numbers.min(), "vmax": numbers.max()}
+        bar = ax.figure.colorbar(ax.imshow(regions, **scale, **style), ax=ax)
+        bar.set_label(folded(model.target or "prediction", 45), **LITERAL)
+    else:
+        palette = colours(len(model.classes))
+        scale = {"cmap": ListedColormap(palette), "vmin": -0.5, "vmax": len(palette) - 0.5}
+        ax.imshow(regions, alpha=0.2, **scale, **style)
+        legend_beside(ax, [Patch(color=colour) for colour in palette], model.plain_classes)
     drawn = np.random.default_rng(0).permutation(len(cells))[:_MAX_POINTS]
     points = cells.iloc[drawn]
-    ax.scatter(points[0], points[1], 16, [palette[n] for n in numbers[drawn]], edgecolors="white", lw=0.4)
-    legend_beside(ax, [Patch(color=colour) for colour in palette], model.plain_classes)
-    ax.set_xlabel(shortened(names[0]), **LITERAL)
-    ax.set_ylabel(shortened(names[1]), **LITERAL)
+    ax.scatter(points[0], points[1], 16, numbers[drawn], edgecolors="white", lw=0.4, **scale)
+    ax.set_xlabel(folded(names[0], 60), **LITERAL)
+    ax.set_ylabel(folded(names[1], 45), **LITERAL)
     if held:
         ax.set_title("Other columns are held at typical values", fontsize="medium")
     return ax
+
+
+def _colour_numbers(model: Model, y: Any, n_rows: int) -> np.ndarray:
+    return checked_numbers(y, n_rows) if model.classes is None else _class_numbers(model, y, n_rows)
 
 
 def _padded(low: float, high: float) -> tuple[float, float]:

@@ -12,7 +12,7 @@ from sklearn.datasets import load_iris, make_moons
 from deap_cluster import LGPClassifier, Model, PUNNClassifier, lgp, plot
 from deap_cluster.data.schema import Column
 from deap_cluster.model.terms import Feature, step
-from deap_cluster.plot.canvas import shortened
+from deap_cluster.plot.canvas import folded, shortened
 
 matplotlib.use("Agg")
 
@@ -63,16 +63,18 @@ def test_every_plot_draws_on_given_axes_and_takes_dollars_and_underscores_litera
     model = model_of([step("mul", A, step("pow", B, -2.0))], [1], -0.3, names, classes, validation_loss=0.5)
     drawings = {
         "class_outputs": (model, X, y),
+        "column_effect": (model, X, names[0]),
         "convergence": (hepcd.logbook_,),
         "data_flow": (model,),
+        "decision": (model, X.iloc[0]),
         "decision_boundary": (model, X, y),
         "front": ([model],),
         "network": (model,),
         "stage_clusters": (hepcd.stages_[0],),
         "term_effects": (model, X),
     }
-    assert list(drawings) == plot.__all__
-    figure, grid = pyplot.subplots(2, 4)
+    assert {*drawings, "column_effects"} == set(plot.__all__)
+    figure, grid = pyplot.subplots(2, 5)
     axes = dict(zip(drawings, grid.flat, strict=True))
     for name, arguments in drawings.items():
         assert getattr(plot, name)(*arguments, ax=axes[name]) is axes[name]
@@ -109,9 +111,10 @@ def test_convergence_reads_a_stock_loops_chapters_and_compares_labelled_runs():
 
 def test_under_cluster_separation_the_threshold_lies_midway_between_the_means():
     model = LGPClassifier(rule="paper", **SMALL).fit(*MOONS).model_
-    ax, outputs = plot.class_outputs(model, *MOONS), model.term_values(MOONS[0])[:, 0]
+    ax, outputs = plot.class_outputs(model, *MOONS), model.scores(MOONS[0])[:, 0]
+    outputs = model.term_values(MOONS[0])[:, 0] if len(model.terms) == 1 else outputs
     means = [outputs[MOONS[1] == label].mean() for label in (0, 1)]
-    assert upright_lines(ax) == pytest.approx([*means, np.mean(means)])
+    assert upright_lines(ax) == pytest.approx([*means, np.mean(means)], abs=1e-9)
     assert [bars.get_data().values.sum() for bars in ax.patches] == [60, 60]
 
 
@@ -119,8 +122,11 @@ def test_under_gaussian_membership_two_thresholds_enclose_the_class():
     classifier = LGPClassifier("gaussian", rule="paper", **SMALL).fit(*MOONS)
     outputs = model_of(classifier.program_.terms(), [1]).scores(MOONS[0])[:, 0]
     _, mean, low, high = upright_lines(plot.class_outputs(classifier.model_, *MOONS))
-    assert mean == pytest.approx(outputs[MOONS[1] == 1].mean())
-    assert np.array_equal((low < outputs) & (outputs < high), classifier.predict(MOONS[0]))
+    assert mean == pytest.approx(0, abs=1e-9) == low + high
+    distances = np.abs(outputs - outputs[MOONS[1] == 1].mean())
+    inside = classifier.predict(MOONS[0]) == 1
+    assert distances[inside].max() < distances[~inside].min()
+    assert high == pytest.approx(np.sqrt(-classifier.model_.biases[0] / classifier.model_.weights[0, 0]))
 
 
 def test_one_huge_output_does_not_squeeze_the_rest_into_one_bar():
@@ -129,6 +135,16 @@ def test_one_huge_output_does_not_squeeze_the_rest_into_one_bar():
     assert ax.get_xlim()[1] < 5
     assert sum(bars.get_data().values.sum() for bars in ax.patches) == 100
     assert "mean of yes: 2e+10, off scale" in legend_texts(ax)
+
+
+def test_outputs_over_many_powers_of_ten_make_no_spike():
+    generator = np.random.default_rng(0)
+    X = np.column_stack([generator.standard_cauchy(1000) ** 3, np.zeros(1000)])
+    ax = plot.class_outputs(model_of([A], [1]), X, np.where(X[:, 0] > 0, "yes", "no"))
+    counts = sum(bars.get_data().values for bars in ax.patches)
+    assert counts.sum() == 1000
+    assert counts.max() < 200
+    assert max(counts[0], counts[-1]) < 10
 
 
 def test_a_network_shows_every_exponent_and_coefficient():
@@ -186,6 +202,24 @@ def test_a_model_without_terms_can_be_drawn():
     assert texts(plot.network(model)) == texts(plot.data_flow(model)) == ["score of yes\nbias 1"]
     assert plot.term_effects(model, MOONS[0]).get_title() == "The formula has no terms"
     assert upright_lines(plot.class_outputs(model, MOONS[0], ["no", "yes"] * 60)) == [1, 1, 0]
+
+
+def test_diagrams_show_long_names_whole():
+    names = ("worst_concave_points_of_the_left_lobe", "mean fractal dimension of the right lobe")
+    shown = "|".join(texts(plot.data_flow(model_of([step("mul", A, B)], [1], names=names))))
+    assert [shown.replace("\n", "").replace(" ", "").count(name.replace(" ", "")) for name in names] == [2, 2]
+    assert folded("x" * 50, 20) == "\n".join(["x" * 20, "x" * 20, "x" * 10])
+
+
+def test_a_regression_is_drawn_or_clearly_refused():
+    model = model_of([A, step("pow", B, 0.5)], [300, 2], classes=None).replace(target="price")
+    X = MOONS[0] + 3
+    assert "score\nbias 0" in texts(plot.network(model))
+    assert plot.term_effects(model, X).get_xlabel() == "effect on the predicted price"
+    image = plot.decision_boundary(model, X, model.predict(X)).images[0]
+    assert image.get_array()[0, 0] == pytest.approx(model.predict([image.get_extent()[::2]]).item())
+    with pytest.raises(ValueError, match="is a regression"):
+        plot.class_outputs(model, X, model.predict(X))
 
 
 def test_long_names_stay_apart():
