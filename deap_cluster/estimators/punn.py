@@ -6,6 +6,7 @@ from typing import Any
 from .. import punn
 from ..data.training import TrainingData
 from ..evolution import Run, Stack, Toolbox
+from ..evolution.objective import PENALISED_MSE
 from ..fitted import Model
 from .base import EvolvedClassifier, EvolvedEstimator, EvolvedRegressor
 
@@ -25,6 +26,7 @@ class _NetworkEstimator(EvolvedEstimator):
     def _make_toolbox(self, data: TrainingData, seed: int) -> Toolbox:
         return punn.make_toolbox(
             data,
+            fitness=PENALISED_MSE if data.classes is None else None,
             max_nodes=self.max_nodes,
             growth=self.growth,
             clusters=self.clusters,
@@ -60,6 +62,6 @@ class PUNNClassifier(_NetworkEstimator, EvolvedClassifier):
 class PUNNRegressor(_NetworkEstimator, EvolvedRegressor):
     """A weighted sum of products of powers of the columns, evolved by HEPCD to lower the squared error.
 
-    The stages cluster networks by their residuals. Parameters and fitted attributes are `PUNNClassifier`'s,
-    without `class_weight`.
+    The fitness is "penalised_mse" (see `punn.make_toolbox`), and the stages cluster networks by their
+    residuals. Parameters and fitted attributes are `PUNNClassifier`'s, without `class_weight`.
     """

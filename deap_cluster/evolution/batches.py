@@ -52,7 +52,7 @@ class Batches:
         with self.fresh():
             if hasattr(breed, "unevaluated_offspring") and not breed.parents_compete(parents):
                 offspring = breed.unevaluated_offspring(parents)
-                return offspring, dispatch.evaluate(self.toolbox, offspring)
+                return offspring, dispatch.evaluate(self.toolbox, offspring, screen=True)
             parents = parents.unscored()  # they meet their offspring, so both need the same rows
             before = dispatch.evaluate(self.toolbox, parents)
             offspring, nevals = breed(parents)

@@ -113,7 +113,11 @@ def _completed(state: dict[str, Any]) -> dict[str, Any]:
         log["entries"] = [{"best": entry["max"]} | entry for entry in log["entries"]]
         archives = (each.get("archive") for each in state["hooks"] if isinstance(each, dict))
         state["answer"] = next(filter(None, archives), None)
-    return {"origin": None, "finished": False, "answer": None, "numpy_random": None} | state
+    return (
+        dict.fromkeys(["origin", "answer", "numpy_random"])
+        | {"finished": False, "approximate": False}
+        | state
+    )
 
 
 def _encode(value: Any, arrays: dict[str, Any]) -> Any:

@@ -38,13 +38,13 @@ def builtin_evaluation(toolbox: Any) -> Evaluation | None:
     return operator if isinstance(operator, Evaluation) and unwrap(toolbox.map)[0] is batch_map else None
 
 
-def evaluate(toolbox: Any, stack: Stack) -> int:
-    """Evaluate the rows that need it, and return how many did."""
+def evaluate(toolbox: Any, stack: Stack, screen: bool = False) -> int:
+    """Evaluate the rows that need it, and return how many did. For `screen`, see `Evaluation.screen`."""
     rows = stack.unevaluated()
     if not len(rows):
         return 0
     if operator := builtin_evaluation(toolbox):
-        operator.on_stack(stack, rows)
+        (operator.screen if screen else operator.on_stack)(stack, rows)
         return len(rows)
     individuals = stack.individuals(rows)
     weights = stack.weights
@@ -59,6 +59,12 @@ def evaluate(toolbox: Any, stack: Stack) -> int:
     stack.put(rows, Stack.of(individuals))  # keeps whatever evaluate noted on them
     stack.scores[rows] = finite(values * weights)
     return len(rows)
+
+
+def evaluated_afresh(toolbox: Any, stack: Stack) -> Stack:
+    """The same individuals with the scores that `toolbox.evaluate` gives now."""
+    evaluate(toolbox, stack := stack.unscored())
+    return stack
 
 
 def copies(toolbox: Any, stack: Stack, rows: np.ndarray) -> Stack:

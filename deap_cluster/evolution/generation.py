@@ -63,7 +63,7 @@ class Generation:
         if self.parents_compete(parents):
             return self._survivors(parents)
         offspring, by_parts = self._offspring(parents)
-        nevals = dispatch.evaluate(self.toolbox, offspring)
+        nevals = dispatch.evaluate(self.toolbox, offspring, screen=True)
         if elites := min(self.elitism, len(parents)):
             worst = np.argpartition(offspring.scores[:, 0], elites - 1)[:elites]
             offspring.put(worst, self._elite(parents, elites))

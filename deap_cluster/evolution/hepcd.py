@@ -90,7 +90,7 @@ class HEPCD(Hook):
         self.archive: list[Any] = []
         self.stages: list[Stage] = []
         self._fittest: Stack | None = None
-        self._in_batches = False
+        self._is_approximate = False
 
     @property
     def best(self) -> Any:
@@ -115,8 +115,8 @@ class HEPCD(Hook):
         self._check_refine()
         population = self._evaluated(population)
         leaders = population.take(population.ranking()[: max(math.ceil(self.share * len(population)), 1)])
-        if self._in_batches:
-            leaders = self._evaluated(leaders.unscored())
+        if self._is_approximate:
+            leaders = dispatch.evaluated_afresh(self.toolbox, leaders)
         vectors, importance = self._vectors(leaders)
         clusters = self._cluster(vectors * np.sqrt(importance))
         order, merits = self._judge(leaders)
@@ -132,17 +132,17 @@ class HEPCD(Hook):
 
     def start(self, run: Run) -> None:
         self._check_refine()
-        self.ngen, self._in_batches = run.ngen, run.batches is not None
+        self.ngen = run.ngen
         if getattr(self.toolbox, "plain", None) is getattr(run.toolbox, "plain", run):
             self.toolbox = run.toolbox  # the view whose budget has the run's deadline
 
     def after_generation(self, run: Run) -> bool:
-        self._fittest = run.best
+        self._fittest, self._is_approximate = run.best, run.is_approximate
         self._observe(run.generation, run.population, run.logbook)
         return False
 
     def finish(self, run: Run) -> None:
-        self._fittest = run.best
+        self._fittest, self._is_approximate = run.best, run.is_approximate
         try:
             if not self.stages or self.stages[-1].generation != run.generation:
                 self.run_stage(run.population, run.generation, run.logbook)
@@ -176,7 +176,9 @@ class HEPCD(Hook):
 
     def _observe(self, gen: int, population: Stack, logbook: Any) -> None:
         if self.keep_start and not self.archive:
-            start = self._evaluated(population.unscored()) if self._in_batches else population
+            start = (
+                dispatch.evaluated_afresh(self.toolbox, population) if self._is_approximate else population
+            )
             self.archive = start.keep(self._best_row(start, as_fit_as_first=True)).individuals()
         schedule = self.schedule
         if schedule is None:
@@ -234,7 +236,7 @@ class HEPCD(Hook):
         else:
             refine(0, len(starts))
         with budget.until(math.inf):  # the work is done, and must not be lost now
-            refined = self._evaluated(Stack.of(individuals).unscored())
+            refined = dispatch.evaluated_afresh(toolbox, Stack.of(individuals))
         worse = np.flatnonzero(
             [starts.beats(row, refined.take(np.array([row]))) for row in range(len(starts))]
         )

@@ -170,6 +170,9 @@ def _finish(run: Run, population: Any, checkpoint: Checkpoint | None, deadline: 
             run.population = _evaluate_in_time(run.toolbox, last)
             run.note_best(run.population, run.population.best_row(), run.generation)
             run.honour(run.population)
+        elif run.is_approximate:
+            with suppress(OutOfTime):
+                run.population = last = dispatch.evaluated_afresh(run.toolbox, last)
         if not isinstance(population, Stack):
             population[:] = last.individuals()
         for hook in run.stateful_hooks():

@@ -10,7 +10,7 @@ from ..data.training import TrainingData
 from ..settings import check_choice
 from .individual import fitness_with
 
-MSE = "mse"
+MSE, PENALISED_MSE = SCALED = ("mse", "penalised_mse")
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Objective:
     @property
     def is_scaled(self) -> bool:
         """Whether outputs pass through their best straight line before they are judged."""
-        return self.fitness == MSE
+        return self.fitness in SCALED
 
     @property
     def measure_weights(self) -> tuple[float, ...]:
@@ -84,7 +84,7 @@ def _task_of(y: Any) -> str:
 
 
 def _weights_for(fitness: Fitness, given: Any, with_size: bool) -> tuple[float, ...]:
-    usual, for_size = -1.0 if fitness == MSE else 1.0, (-1.0,) * bool(with_size)
+    usual, for_size = -1.0 if fitness in SCALED else 1.0, (-1.0,) * bool(with_size)
     if given is None:
         return (usual, *for_size)
     weights = np.ravel(given)

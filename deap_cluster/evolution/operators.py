@@ -47,6 +47,11 @@ def _store(individuals: Any, genes: np.ndarray) -> None:
 class Evaluation(Operator, ABC):
     """`evaluate(individual)` returns a tuple of finite values, and `evaluate(population)` a list of them."""
 
+    @property
+    def screens(self) -> bool:
+        """Whether `screen` has given any score that `on_stack` would not."""
+        return False
+
     @abstractmethod
     def values(self, genes: np.ndarray) -> np.ndarray:
         """Finite fitness values shaped (individuals, objectives)."""
@@ -68,6 +73,10 @@ class Evaluation(Operator, ABC):
                 f"and evaluate gives {values.shape[1]}"
             )
         stack.scores[order] = values * stack.weights
+
+    def screen(self, stack: Stack, rows: np.ndarray) -> None:
+        """As `on_stack`, for offspring: if it is quicker, all but the best scores may be approximate."""
+        self.on_stack(stack, rows)
 
     def __call__(self, individuals: Any) -> Any:
         if isinstance(individuals, Individual):

@@ -19,7 +19,7 @@ _GLOBAL_GENERATORS: dict[str, Any] = {
     "numpy_random": (np.random.get_state, np.random.set_state),
 }
 _WITNESSES = 32
-_TOLERANCE = 1e-6  # on a fitness that is evaluated again
+_TOLERANCE = 1e-5  # on a fitness that is evaluated again, and may have been screened
 
 
 class Resumable:
@@ -50,6 +50,7 @@ class Resumable:
             state[name] for name in ("generation", "improved_at", "ended")
         )
         run.population, run.best = (run.population.like(state[name]) for name in ("population", "best"))
+        run.is_approximate = state["approximate"]
         run.toolbox.restore(state["toolbox"])
         for hook, kept in zip(run.stateful_hooks(), state["hooks"], strict=True):
             hook.restore(kept, run)
@@ -76,6 +77,7 @@ class Resumable:
             "generation": run.generation,
             "improved_at": run.improved_at,
             "ended": run.ended,
+            "approximate": run.is_approximate,
             "toolbox": run.toolbox.state(),
             "hooks": [hook.state() for hook in run.stateful_hooks()],
         }
@@ -133,8 +135,7 @@ class Resumable:
         return np.allclose(scores, self._evaluated(stored).scores, _TOLERANCE, 0)
 
     def _evaluated(self, stack: Stack) -> Stack:
-        dispatch.evaluate(self.run.toolbox, stack := stack.unscored())
-        return stack
+        return dispatch.evaluated_afresh(self.run.toolbox, stack)
 
     def _hook_values(self) -> dict[str, str]:
         return {

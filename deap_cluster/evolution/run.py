@@ -20,7 +20,7 @@ class Run:
 
     best: a stack of the fittest individual so far, first seen in generation `improved_at`.
     answer: a stack of one that a hook offers as the run's result, such as HEPCD's refined individual.
-    batches: None unless the population's scores come from a sample of the rows. Those of `best` never do.
+    is_approximate: whether the population's scores may come from a batch of rows, or from screening.
     """
 
     def __init__(
@@ -58,11 +58,14 @@ class Run:
         self.answer: Stack | None = None
         self.improved_at = -1
         self.ended = False
+        self.is_approximate = batches is not None
         self.started = now()
         self._validated: tuple[bytes | None, float] = (None, 0.0)
 
     def record(self, population: Stack, nevals: int) -> None:
         """Make `population` the next generation."""
+        if not self.is_approximate and (evaluation := dispatch.builtin_evaluation(self.toolbox)):
+            self.is_approximate = evaluation.screens
         holder, row = self._leader(population)
         weight = population.weights[0]
         values = population.scores[:, 0] / weight
@@ -90,9 +93,7 @@ class Run:
         leader = population.keep(row)
         if self.improved_at >= 0 and np.array_equal(leader.genes, self.best.genes):
             return self.best, 0
-        leader = leader.unscored()
-        dispatch.evaluate(self.toolbox, leader)
-        return leader, 0
+        return dispatch.evaluated_afresh(self.toolbox, leader), 0
 
     def _held_out_value(self, validate: Callable[[Any], Any], stack: Stack, row: int) -> float:
         key = None if isinstance(stack, ObjectStack) else stack.genes[row].tobytes()
@@ -107,14 +108,15 @@ class Run:
 
     def honour(self, stack: Stack) -> None:
         """Show the hall of fame those that could enter it, in their order. Making the rest is waste."""
-        famous, rows = self.halloffame, None
-        if famous is None:
+        if (famous := self.halloffame) is None:
             return
         is_full = type(famous) is tools.HallOfFame and 0 < famous.maxsize <= len(famous)
         if is_full and not isinstance(stack, ObjectStack):
             lead = stack.scores[:, 0] - famous[-1].fitness.wvalues[0]
-            rows = np.flatnonzero(lead > 0 if stack.scores.shape[1] == 1 else lead >= 0)
-        famous.update(stack.individuals(rows))
+            stack = stack.take(np.flatnonzero(lead > 0 if stack.scores.shape[1] == 1 else lead >= 0))
+        if self.is_approximate and self.batches is None:  # with batches, it is shown exact scores only
+            stack = dispatch.evaluated_afresh(self.toolbox, stack)
+        famous.update(stack.individuals())
 
     def call_hooks(self) -> bool:
         """Return whether to stop. What a plain hook does to its list of individuals takes effect."""

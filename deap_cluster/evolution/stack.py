@@ -161,12 +161,13 @@ class Stack:
     def state(self) -> dict[str, Any]:
         """What a checkpoint keeps."""
         extras = None if self.extras is None else self.extras.tolist()
-        return {"genes": self.genes, "scores": self.scores, "extras": extras}
+        return {"genes": self.genes, "scores": self.scores, "extras": extras, "parts": self.parts}
 
     def like(self, state: dict[str, Any]) -> "Stack":
         """A stack of this kind from a stored `state`."""
         extras = None if state["extras"] is None else np.array(state["extras"], object)
-        return Stack(self.prototype.space.upgrade(state["genes"]), state["scores"], self.prototype, extras)
+        genes = self.prototype.space.upgrade(state["genes"])
+        return Stack(genes, state["scores"], self.prototype, extras, state.get("parts"))
 
 
 def _state_of(fitness: Any) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 from ..data.training import TrainingData
 from ..evolution.budget import Budget
 from ..evolution.dispatch import unwrap
-from ..evolution.objective import MSE, Objective
+from ..evolution.objective import PENALISED_MSE, Objective
 from ..evolution.table_evaluation import TableEvaluation
 from ..model.losses import LARGEST_LOG
 from ..model.table import Table
@@ -20,6 +20,8 @@ from .network import NetworkSpace
 
 CROSS_ENTROPY, HITS = "cross_entropy", "hits"
 SMALLEST_INPUT = 1e-9  # as in the primitive `pow`
+USUAL_EXPONENT = 2.0  # steeper nodes fit single rows, and explode between them
+_LARGEST_PENALTY = 100.0
 _SECONDS_PER_ROW_AND_CLASS = 5e-10  # rough; it only sizes the chunks of work
 _FLOAT32_ROUNDING = 1e-5
 _LARGEST_SPREAD = 1e30  # beyond this, the kernel has probably limited a node
@@ -38,6 +40,7 @@ class NetworkEvaluation(TableEvaluation):
             self.target_mean = np.average(data.targets, weights=data.weights)
             deviations = data.targets - self.target_mean
             self.target_spread = np.sqrt(np.average(deviations**2, weights=data.weights)) or 1.0
+        self.penalty_strength = 1 / data.weights.sum() if objective.fitness == PENALISED_MSE else 0.0
         rows = replace(data, targets=self.standard_targets, weights=data.weights / data.weights.mean())
         self.table = Table.of(rows, space.inputs, np.float32, transform=_logarithms)
 
@@ -62,8 +65,8 @@ class NetworkEvaluation(TableEvaluation):
         fitness = self.objective.fitness
         if fitness == CROSS_ENTROPY:
             return 1 / (1 + self._run(genes, kernel.LOSS, 1) / self._target_moments[0])
-        if fitness == MSE:
-            return self.limited(self._scaled_errors(genes)[:, None])
+        if self.objective.is_scaled:
+            return self.limited((self._scaled_errors(genes) * self._penalties(genes))[:, None])
         if fitness == HITS:
             return np.einsum("ij,j->i", self.correct(genes), self.data.weights)[:, None]
         has_one_score = self.space.n_outputs == 1
@@ -141,6 +144,14 @@ class NetworkEvaluation(TableEvaluation):
         explained = np.where(varies & (variances < _LARGEST_SPREAD**2), explained, 0.0)
         return np.maximum(target_variance - explained, 0.0) * self.target_spread**2
 
+    def _penalties(self, genes: np.ndarray) -> Any:
+        """Akaike's price for each connection, and a Gaussian prior on exponents, as a factor on the error."""
+        if not self.penalty_strength:
+            return 1.0
+        exponents = genes[:, :, self.space.links : 2 * self.space.links]
+        prices = 2 * self.sizes(genes) + np.einsum("ijk,ijk->i", exponents, exponents) / USUAL_EXPONENT**2
+        return np.exp(np.minimum(prices * self.penalty_strength, _LARGEST_PENALTY))
+
     def _rows(self, genes: np.ndarray, task: int) -> np.ndarray:
         return self._run(genes, task, self.table.lines.shape[1])[:, : self.table.n_rows]
 
@@ -166,7 +177,8 @@ def follows_own_loss(toolbox: Any) -> bool:
     evaluation = unwrap(toolbox.evaluate)[0]
     if not isinstance(evaluation, NetworkEvaluation):
         return False
-    return evaluation.objective.fitness in (CROSS_ENTROPY, MSE) and not evaluation.objective.with_size
+    objective = evaluation.objective
+    return (objective.fitness == CROSS_ENTROPY or objective.is_scaled) and not objective.with_size
 
 
 def adequacy_of(toolbox: Any, scores: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from ..evolution.individual import clone
 from ..evolution.operators import Operator, finite
 from ..model.losses import default_loss
 from ..settings import check_count, check_number
-from .evaluation import NetworkEvaluation, follows_own_loss
+from .evaluation import USUAL_EXPONENT, NetworkEvaluation, follows_own_loss
 from .network import Network
 
 _JACOBIAN_BLOCK = 2**18  # numbers
@@ -78,17 +78,25 @@ class ReducedSystem:
 
     Levenberg-Marquardt takes the same steps on it. It never has too few residuals, and its size does not
     grow with the table. It also remembers the best point seen, so that a failed search loses nothing.
+
+    `pull` adds the squares of the exponents, times this share of the sum of squares at the start.
     """
 
-    def __init__(self, residuals: Residuals, start: np.ndarray, budget: Budget) -> None:
+    def __init__(self, residuals: Residuals, start: np.ndarray, budget: Budget, pull: float = 0.0) -> None:
         self.residuals = residuals
         self.budget = budget
         self.best, self.best_norm = start, np.inf
         size = max(_JACOBIAN_BLOCK // len(start), 1)
         self._blocks = [slice(row, row + size) for row in range(0, len(residuals.targets), size)]
+        self._ridges = np.zeros(len(start))
+        if pull:
+            self._ridges[: len(residuals.link_node)] = pull * self._squares(start)
+
+    def _squares(self, weights: np.ndarray) -> float:
+        return sum(np.square(self.residuals(weights, rows)).sum() for rows in self._blocks)
 
     def function(self, weights: np.ndarray) -> np.ndarray:
-        norm = np.sqrt(sum(np.square(self.residuals(weights, rows)).sum() for rows in self._blocks))
+        norm = np.sqrt(self._squares(weights) + self._ridges @ weights**2)
         if norm < self.best_norm:
             self.best, self.best_norm = weights.copy(), norm
         self.budget.check_time()
@@ -97,7 +105,7 @@ class ReducedSystem:
         return reduced
 
     def jacobian(self, weights: np.ndarray) -> np.ndarray:
-        gram, gradient, squares = np.zeros((len(weights), len(weights))), np.zeros(len(weights)), 0.0
+        gram, gradient, squares = np.diag(self._ridges), self._ridges * weights, self._ridges @ weights**2
         for rows in self._blocks:
             residuals, slopes = self.residuals.jacobian(weights, rows)
             gram += slopes @ slopes.T
@@ -157,8 +165,9 @@ class Refinement(Operator):
             _in_standard_units(network, evaluation) if evaluation.objective.is_scaled else clone(network)
         )
         start = refined.weights
-        system = ReducedSystem(Residuals(refined, evaluation), start, evaluation.budget)
+        pull = evaluation.penalty_strength / USUAL_EXPONENT**2
         with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError, OutOfTime):
+            system = ReducedSystem(Residuals(refined, evaluation), start, evaluation.budget, pull)
             _minimise(system, start, tolerance, max_nfev)
         refined.weights = system.best
         if follows_own_loss(self.toolbox):

@@ -5,14 +5,13 @@ Every network keeps at least one hidden node, and every node at least one link i
 
 import numpy as np
 
-from ..data.training import TrainingData
 from ..evolution import dispatch
 from ..evolution.operators import Mutation
 from ..evolution.stack import Stack
 from ..evolution.toolbox import Toolbox
 from ..jit import exact, kernel
 from ..randomness import Randomness, below, uniform
-from .evaluation import adequacy_of
+from .evaluation import NetworkEvaluation, adequacy_of
 from .network import NetworkSpace
 
 # In the order in which they are applied.
@@ -25,9 +24,9 @@ _FEW_CLASSES = 3  # the most in the paper's tables
 _SLOW_REMOVAL = 0.25
 
 
-def needs_many_connections(data: TrainingData) -> bool:
+def grows_freely(evaluation: NetworkEvaluation) -> bool:
     """Whether too few connections are a greater danger than too many."""
-    return data.classes is None or len(data.classes) > _FEW_CLASSES
+    return evaluation.space.n_outputs >= _FEW_CLASSES or evaluation.penalty_strength > 0
 
 
 class StructureChange(Mutation):
@@ -57,19 +56,18 @@ class StructureChange(Mutation):
 class StructuralMutation(Mutation):
     """Applies each mutation with its rate times T = 1 - fitness, and deletes a connection if none fired.
 
-    Removals have rate 1, a new connection `growth` for each output, and a new node twice that. The fitness
-    puts no price on size, so at equal rates networks fill up with connections that fit only noise. A network
-    keeps a node for each output, up to half its room: with fewer, a run can settle on never telling two
-    classes apart.
+    Removals have rate 1, a new connection `growth` for each output, and a new node twice that. The paper's
+    fitness puts no price on size, so at equal rates networks fill up with connections that fit only noise. A
+    network keeps a node for each output, up to half its room: with fewer, a run can settle on never telling
+    two classes apart.
 
-    With more than three classes the danger is too few connections, so removals are slower and a network
-    keeps all but one of its possible nodes.
+    Where networks grow freely, removals are slower and a network keeps all but one of its possible nodes.
     """
 
     def __init__(self, toolbox: Toolbox, growth: float) -> None:
         self.toolbox = toolbox
         outputs, room = toolbox.space.n_outputs, toolbox.space.max_nodes
-        many = needs_many_connections(toolbox.data)
+        many = grows_freely(toolbox.evaluation)
         self.rates = np.full(len(STRUCTURAL_MUTATIONS), _SLOW_REMOVAL if many else 1.0)
         self.rates[[_ADD_NODE, _ADD_CONNECTION]] = min(2 * growth * outputs, 1), min(growth * outputs, 1)
         self.fewest_nodes = room - 1 if many else min(outputs, room // 2)

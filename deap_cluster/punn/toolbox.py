@@ -8,7 +8,7 @@ import numpy as np
 from ..data.training import TrainingData
 from ..evolution.budget import Budget
 from ..evolution.clustering import KMeansClustering
-from ..evolution.objective import MSE, Fitness, read_task
+from ..evolution.objective import SCALED, Fitness, read_task
 from ..evolution.table_toolbox import SELECTIONS, TableToolbox
 from ..model.features import plain_features, positive_features
 from ..model.runner import Runner
@@ -19,7 +19,7 @@ from .annealing import WEIGHT_LIMIT, Annealing, ParametricMutation, SuccessRule
 from .evaluation import CROSS_ENTROPY, HITS, SMALLEST_INPUT, NetworkEvaluation
 from .network import Compilation, Network, NetworkSpace
 from .refinement import Refinement
-from .structure import STRUCTURAL_MUTATIONS, StructuralMutation, StructureChange, needs_many_connections
+from .structure import STRUCTURAL_MUTATIONS, StructuralMutation, StructureChange, grows_freely
 
 
 def make_toolbox(
@@ -55,8 +55,9 @@ def make_toolbox(
 
     X, y: raw rows and their labels or numbers, or `TrainingData` alone.
     fitness: for labels "cross_entropy" (the default), which maximises 1 / (1 + cross-entropy), or "hits"; for
-        numbers "mse", the mean squared error of the best line through the outputs; or your function of
-        (outputs, y), where y is the numbers or each row's position among the classes.
+        numbers "mse", the mean squared error of the best line through the outputs, or "penalised_mse", which
+        adds a price for connections and steep exponents; or your function of (outputs, y), where y is the
+        numbers or each row's position among the classes.
     task: "classification" or "regression". Without it the fitness decides, or else fractions in y do.
     fitness_weights: DEAP's weights for what your function returns. By default one value is maximised.
     selection: the paper's "replication" of the best tenth, "tournament" or "lexicase".
@@ -65,9 +66,9 @@ def make_toolbox(
     exponent_range, coefficient_range: new weights are uniform within plus or minus these.
     growth: how often connections are added for each output, from 0 to 1, against how often they are
         removed. The paper leaves this open. A higher value gives larger networks. The default is 1/8, or 1
-        for more than three classes.
-    tolerance: `refine` stops at a step that gains less than this share. The default is 0.01, or 0.001 for
-        more than three classes.
+        for more than three classes and for "penalised_mse".
+    tolerance: `refine` stops at a step that gains less than this share. The default is 0.01, or 0.001 in
+        those cases.
     scale_inputs: whether every column is scaled to [1, 2], or only those that are not positive.
     inputs: positive terms for the networks to read, in place of the columns.
     random_state: without one, the operators follow `random.seed`.
@@ -87,14 +88,16 @@ def make_toolbox(
         X,
         y,
         fitness,
-        builtins={"classification": (CROSS_ENTROPY, HITS), "regression": (MSE,)},
+        builtins={"classification": (CROSS_ENTROPY, HITS), "regression": SCALED},
         task=task,
         fitness_weights=fitness_weights,
         size_objective=size_objective,
         sample_weight=sample_weight,
     )
     n_outputs = 1 if data.classes is None else len(data.classes) - 1
-    usual_growth, usual_tolerance = (1.0, 0.001) if needs_many_connections(data) else (0.125, 0.01)
+    space = NetworkSpace(_inputs_of(data, inputs, scale_inputs), n_outputs, *sizes, objective.weights)
+    evaluation = NetworkEvaluation(space, data, objective, budget or Budget())
+    usual_growth, usual_tolerance = (1.0, 0.001) if grows_freely(evaluation) else (0.125, 0.01)
     growth = usual_growth if growth is None else check_number("growth", growth, 0, 1)
     tolerance = usual_tolerance if tolerance is None else check_number("tolerance", tolerance, 1e-15, 1)
     settings = {
@@ -102,15 +105,14 @@ def make_toolbox(
         "search": (objective, selection, tournament_size),
         "inputs": (inputs, scale_inputs),
     }
-    toolbox = TableToolbox(data, random_state, settings, budget)
-    space = NetworkSpace(_inputs_of(data, inputs, scale_inputs), n_outputs, *sizes, objective.weights)
+    toolbox = TableToolbox(data, random_state, settings, evaluation.budget)
     randomness = toolbox.randomness
     toolbox.success_rule = toolbox.stateful["success_rule"] = rule = SuccessRule(variances)
     changes = {name: StructureChange(name, space, ranges, randomness) for name in STRUCTURAL_MUTATIONS}
 
     prototype = Network(np.zeros(space.shape), space, objective.new_fitness())
     toolbox.define_individuals(prototype, changes["add_node"].randomise)
-    toolbox.define_evaluation(NetworkEvaluation(space, data, objective, toolbox.budget))
+    toolbox.define_evaluation(evaluation)
     if selection == "replication" and len(objective.weights) == 1:
         toolbox.register("select", Replication())
     else:
