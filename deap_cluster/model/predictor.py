@@ -129,10 +129,15 @@ class Predictor:
     def typical_cells(self) -> np.ndarray:
         """The typical training row, as the cells of the used columns. A mostly empty column is missing.
 
-        Without a profile, a number is what a missing cell counts as, and a category is an unseen one.
+        Without a profile, it is what a missing cell counts as, or else the first category that no term tests.
         """
-        fills = {each.column: each.fill for each in features_of(self.terms) if each.kind == "number"}
-        cells = {place: fills.get(place, -1.0) for place in self.used_columns}
+        features = features_of(self.terms)
+        tested = {(each.column, code) for each in features for code in each.categories}
+        cells = {}
+        for place in self.used_columns:
+            untested = (c for c in range(len(self.columns[place].categories)) if (place, c) not in tested)
+            cells[place] = float(next(untested, 0))
+        cells |= {each.column: each.fill for each in features if not each.is_indicator}
         cells |= {i: np.nan if each.missing > 0.5 else each.typical for i, each in self.profiles.items()}
         return np.array(list(cells.values()), np.float64)
 
@@ -143,7 +148,9 @@ class Predictor:
         for place, cell in zip(self.used_columns, self.typical_cells.tolist(), strict=True):
             column = self.columns[place]
             if column.kind == "category":
-                row[column.name] = column.categories[int(cell)] if cell >= 0 else None
+                row[column.name] = (
+                    column.categories[int(cell)] if 0 <= cell < len(column.categories) else None
+                )
             else:
                 row[column.name] = cell if cell == cell else None
         return row

@@ -12,7 +12,7 @@ from ..data.column import Column
 from ..files import atomic_path
 from .losses import HuberLoss
 from .predictor import Predictor
-from .primitives import LIMIT, Primitive
+from .primitives import LIMIT, OWN_PREFIX, Primitive
 from .profiles import Profile
 from .terms import Feature, Term, features_of, step
 from .typed_json import typed
@@ -33,6 +33,7 @@ MAX_BYTES = 32_000_000
 MAX_BRACKETS = 1_000_000  # an empty list takes 2 bytes in a file and 64 in memory
 _INTEGER_TYPES = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 _LABEL_TYPES = ["object", "str", "bool", "float16", "float32", "float64", *_INTEGER_TYPES]
+_BUILT_IN_SINCE_VERSION_2 = ("sin", "cos", "square", "le", "and", "not")
 
 _Model = TypeVar("_Model", bound=Predictor)
 
@@ -162,19 +163,25 @@ def from_json(kind: type[_Model], data: bytes, primitives: Mapping[str, Primitiv
 
 
 def _from_version_1(document: dict[str, Any]) -> dict[str, Any]:
-    """Version 1 held only classifiers, and tested for one category at a time."""
+    """Version 1 held only classifiers, tested for one category at a time, and had fewer primitives."""
 
-    def feature(old: Any) -> Any:
+    def upgraded(old: Any) -> Any:
         if not isinstance(old, dict):
             return old
         new = {key: value for key, value in old.items() if key != "category"}
-        return (
-            new | {"kind": "in", "categories": [old.get("category")]} if old.get("kind") == "equals" else new
-        )
+        if old.get("kind") == "equals":
+            new |= {"kind": "in", "categories": [old.get("category")]}
+        if old.get("primitive") in _BUILT_IN_SINCE_VERSION_2:
+            new["primitive"] = OWN_PREFIX + old["primitive"]
+        return new
 
+    lists = {
+        key: list(map(upgraded, document[key]))
+        for key in ("features", "steps")
+        if type(document.get(key)) is list
+    }
     added = {"target": None, "loss": {"name": "log"}, "monotonic": {}, "training_rows": 0, "profiles": {}}
-    features = document.get("features")
-    return document | added | {"features": list(map(feature, features)) if type(features) is list else None}
+    return document | added | lists
 
 
 def _with_recorded_ranges(model: _Model) -> _Model:

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from model_shapes import AGE, COLUMNS, RED, X1, binary, deep_model, examples, models, tables
+from released_samples import FOLDER
 
 from deap_cluster.fitted import Model
 from deap_cluster.model.terms import step
@@ -54,6 +55,15 @@ def test_a_deep_model_pickles_after_use():
     assert np.array_equal(pickle.loads(pickle.dumps(model)).scores(ROWS), scores)
 
 
-def test_loading_a_model_imports_no_export_library():
-    check = "import sys, deap_cluster.model.storage; print({'sympy', 'xlsxwriter'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", check], text=True).strip() == "set()"
+LIGHT_USE = """
+import sys, deap_cluster
+model = deap_cluster.load(sys.argv[1])
+rows = {"age": [30], "colour": ["red"], "grade": ["low"]}
+deap_cluster.parse(model.to_text()).predict(rows), model.contributions(rows, "column"), str(model)
+print({"matplotlib", "numba", "scipy", "sklearn", "sympy", "xlsxwriter"} & set(sys.modules))
+"""
+
+
+def test_loading_predicting_and_explaining_import_no_heavy_library():
+    command = [sys.executable, "-c", LIGHT_USE, FOLDER / "model_version_2.json"]
+    assert subprocess.check_output(command, text=True).strip() == "set()"

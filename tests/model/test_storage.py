@@ -6,7 +6,6 @@ import math
 import subprocess
 import sys
 import tracemalloc
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,13 +13,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from model_shapes import AGE, COLUMNS, any_models, awkward_model, binary, deep_model, examples, tables
+from released_samples import FOLDER, METHODS, table
 
-from deap_cluster import load
+from deap_cluster import load, parse
 from deap_cluster.fitted import Model
 from deap_cluster.model.storage import MAX_BYTES
 from deap_cluster.model.terms import step
 
-SAMPLE = Path(__file__).parents[1] / "released" / "model_version_1.json"
+SAMPLE = FOLDER / "model_version_1.json"
+SAMPLE_2 = FOLDER / "model_version_2.json"
 ROWS = {"age": [50.0, None], "colour": ["red", "green"], "x1": [4.0, 0.0]}
 FRESH_PROCESS = """
 import pathlib, sys, numpy, pandas, deap_cluster
@@ -35,16 +36,16 @@ def test_a_fresh_process_gives_the_same_bits(tmp_path):
 
     @examples(60)
     @given(any_models, tables())
-    def collect(model, table):
-        cases.append((model, table))
+    def collect(model, rows):
+        cases.append((model, rows))
 
     collect()
-    for number, (model, table) in enumerate(cases):
+    for number, (model, rows) in enumerate(cases):
         model.save(tmp_path / f"{number}.json")
-        table.to_pickle(tmp_path / f"{number}.rows")
+        rows.to_pickle(tmp_path / f"{number}.rows")
     subprocess.run([sys.executable, "-c", FRESH_PROCESS, tmp_path], check=True)
-    for number, (model, table) in enumerate(cases):
-        assert np.load(tmp_path / f"{number}.npy").tobytes() == model.scores(table).tobytes()
+    for number, (model, rows) in enumerate(cases):
+        assert np.load(tmp_path / f"{number}.npy").tobytes() == model.scores(rows).tobytes()
         loaded = load(tmp_path / f"{number}.json")
         assert (loaded.loss, loaded.terms, loaded.info) == (model.loss, model.terms, model.info)
         assert all(loaded.columns[place] == model.columns[place] for place in model.used_columns)
@@ -86,6 +87,47 @@ def test_the_version_1_sample_loads():
     assert (model.classes.tolist(), model.info) == (["no", "yes"], {"validation_loss": 0.25})
 
 
+@pytest.mark.parametrize("method", METHODS)
+def test_a_released_file_opens_whole_and_scores_as_stored_in_every_form(method, tmp_path):
+    model, (X, _) = load(FOLDER / f"{method}.json"), table()
+    stored = json.loads((FOLDER / f"{method}.json").read_bytes())
+    assert (model.plain_classes, model.info) == (stored["classes"], stored["info"])
+    assert [list(column.categories) for column in model.columns] == [
+        c["categories"] for c in stored["columns"]
+    ]
+    model.save(tmp_path / "m.json")
+    for form in (model, load(tmp_path / "m.json"), parse(model.to_text())):
+        np.testing.assert_allclose(form.scores(X), np.load(FOLDER / "scores.npz")[method], rtol=1e-12)
+    assert model.contributions(X, "column").sum(axis=1).to_numpy() == pytest.approx(model.scores(X)[:, 0])
+
+
+def test_a_range_that_the_version_1_command_line_recorded_becomes_a_profile(tmp_path):
+    model = load(edited(tmp_path, ("info",), {"min of age": 18.0, "max of age": 90.0}, reseal=True))
+    assert (model.profiles[0].low, model.profiles[0].high, model.is_training_table(ROWS)) == (18, 90, None)
+    assert parse(model.to_text()).profiles == model.profiles
+
+
+def square(a):
+    return -a
+
+
+def test_an_own_primitive_of_version_1_is_not_taken_for_a_newer_built_in(tmp_path):
+    path = edited(tmp_path, ("steps", 0), {"primitive": "square", "operands": ["f0"]}, reseal=True)
+    with pytest.raises(ValueError, match="your own primitive"):
+        load(path)
+    assert load(path, [square]).scores(ROWS)[0, 0] == pytest.approx(0.5 - 5 + 50)
+
+
+def test_the_version_2_sample_loads_and_is_written_back_the_same(tmp_path):
+    model = load(SAMPLE_2)
+    # score = 0.02 * max(age - 40, 0) - 0.3 * (colour in {"blue", "red"}) + 0.1 * rank(grade) + 0.5
+    rows = {"age": [200, None], "colour": ["RED", "green"], "grade": ["high", None]}
+    assert model.predict(rows) == pytest.approx(np.exp([0.5 + 1 - 0.3 + 0.2, 0.5 + 0.1]))
+    assert (model.target, model.monotonic, model.classes) == ("claims", {"age": 1}, None)
+    model.save(tmp_path / "m.json")
+    assert json.loads((tmp_path / "m.json").read_bytes()) == json.loads(SAMPLE_2.read_bytes())
+
+
 def test_other_line_ends_indentation_and_a_byte_order_mark_are_no_edit(tmp_path):
     text = json.dumps(json.loads(SAMPLE.read_bytes()), indent=3, sort_keys=True).replace("\n", "\r\n")
     (tmp_path / "m.json").write_bytes(text.encode("utf-8-sig"))
@@ -111,9 +153,9 @@ def test_every_truncation_is_refused(tmp_path):
             load(tmp_path / "m.json")
 
 
-def edited(folder, place, value, reseal):
+def edited(folder, place, value, reseal, sample=SAMPLE):
     """The sample with one value replaced and, with `reseal`, the checksum that the docs describe."""
-    document = holder = json.loads(SAMPLE.read_bytes())
+    document = holder = json.loads(sample.read_bytes())
     for key in place[:-1]:
         holder = holder[key]
     holder[place[-1]] = value
@@ -161,21 +203,25 @@ def places_in(value, place=()):
     return [found for key, item in items for found in [(*place, key), *places_in(item, (*place, key))]]
 
 
-@examples(400)
+@examples(900)
 @given(
-    place=st.sampled_from(places_in(json.loads(SAMPLE.read_bytes()))),
+    sample_place=st.sampled_from(
+        [(each, place) for each in (SAMPLE, SAMPLE_2) for place in places_in(json.loads(each.read_bytes()))]
+    ),
     value=st.sampled_from(
         [None, True, -1, 0, 2, 10**30, 10**400, 1e308, "", "f0", "s9", "missing", [], [[]], {}]
     ),
 )
-def test_any_edit_is_refused_or_gives_a_working_model(tmp_path_factory, place, value):
+def test_any_edit_is_refused_or_gives_a_working_model(tmp_path_factory, sample_place, value):
+    sample, place = sample_place
     try:
-        model = load(edited(tmp_path_factory.getbasetemp(), place, value, reseal=True))
+        model = load(edited(tmp_path_factory.getbasetemp(), place, value, True, sample))
     except ValueError as error:
         assert str(error).startswith("cannot load")
     else:
         rows = {column.name: [1.0, None] for column in model.columns}
-        assert np.isfinite(model.predict_proba(rows)).all()
+        assert np.isfinite(model.scores(rows)).all()
+        assert np.isfinite(model.contributions(rows, "column").to_numpy()).all()
 
 
 @pytest.mark.parametrize(
