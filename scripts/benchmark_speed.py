@@ -8,25 +8,30 @@ The peers come with the `bench` extra. Everything but the `threads` section runs
 
 import argparse
 import platform
+import time
 from pathlib import Path
 
-from speed import resources, sweep, throughput
-from speed.harness import ESTIMATORS, SHAPES, Bench, warm_up
+from speed import resources, start_up, sweep, throughput
+from speed.harness import ESTIMATORS, SHAPES, Bench
 from threadpoolctl import threadpool_limits
 
 SECTIONS = {
     section.__name__.replace("_", "-"): section
     for section in (
         throughput.individuals,
+        start_up.cold_predict,
+        resources.threads,
+        throughput.lexicase,
+        throughput.batches,
         throughput.instructions,
         throughput.stock_loop,
         throughput.product_units,
         throughput.prediction,
-        resources.threads,
         resources.rows,
         resources.memory,
         resources.time_limit,
-        resources.start,
+        resources.categories,
+        start_up.start,
         sweep.sweep,
     )
 }
@@ -39,7 +44,7 @@ def main(arguments: list[str] | None = None) -> None:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("sections", nargs="*", metavar="section", help="default: all")
-    parser.add_argument("--data-dir", type=Path, help="a folder with breast-w.csv and magic.csv at any depth")
+    parser.add_argument("--data-dir", type=Path, help="with breast-w, magic, red-wine and vertebral.csv")
     parser.add_argument("--quick", action="store_true", help="short runs, too short to judge the targets by")
     parser.add_argument("--cpu-time", action="store_true", help="process time, for a busy machine")
     parser.add_argument("--estimators", nargs="+", choices=ESTIMATORS, default=ESTIMATORS)
@@ -53,11 +58,12 @@ def main(arguments: list[str] | None = None) -> None:
         options.data_dir, options.quick, options.cpu_time, tuple(options.estimators), tuple(options.shapes)
     )
     print(f"{platform.platform()}, Python {platform.python_version()}")
-    warm_up(bench)
     with threadpool_limits(1):
         for name in options.sections or SECTIONS:
             print(f"\n{name}: {SECTIONS[name].__doc__}", flush=True)
+            started = time.perf_counter()
             SECTIONS[name](bench)
+            print(f"  (took {time.perf_counter() - started:.0f} s)")
 
 
 if __name__ == "__main__":

@@ -25,7 +25,7 @@ _SECONDS_PER_LINE_AND_ROW = 5e-11  # rough, dead lines included; it only sizes t
 
 
 class Interpreter:
-    """Scores programs of one space on one table. `executed` counts the live instructions run on all rows."""
+    """Scores programs of one space on one table. `executed` counts the live instructions of those run."""
 
     def __init__(self, space: ProgramSpace, table: Table, budget: Budget | None = None) -> None:
         self.space = space
@@ -61,9 +61,11 @@ class Interpreter:
         """
         chosen = np.arange(len(programs)) if chosen is None else chosen
 
-        def under(arithmetic: _Arithmetic, places: Any = slice(None)) -> np.ndarray:
-            out = np.empty((len(chosen[places]), 1))
-            return self._run(arithmetic, programs, chosen[places], out, measure, first_class, n_classes)[:, 0]
+        def under(arithmetic: _Arithmetic, places: np.ndarray | None = None) -> np.ndarray:
+            some = chosen if places is None else chosen[places]
+            out = np.empty((len(some), 1))
+            self._run(arithmetic, programs, some, out, measure, first_class, n_classes, places is None)
+            return out[:, 0]
 
         def as_the_model(places: np.ndarray) -> np.ndarray:
             return corrected(values[places], under(self._exact, places))
@@ -99,6 +101,7 @@ class Interpreter:
         measure: int,
         first_class: int = 0,
         n_classes: int = 1,
+        counted: bool = True,
     ) -> np.ndarray:
         programs = np.require(programs, np.float64, ["C", "A", "W"])
         settings = (
@@ -115,7 +118,7 @@ class Interpreter:
 
         slow = self.approximates and arithmetic is self._exact
         self.budget.in_chunks(task, len(chosen), arithmetic.seconds_each * (8 if slow else 1))
-        self.executed += sum(counts)
+        self.executed += sum(counts) if counted else 0
         return out
 
 

@@ -1,4 +1,4 @@
-"""Whole runs of other GP libraries with + - × ÷, each returning (individuals, operator nodes) evaluated."""
+"""Whole runs of other GP libraries, each returning (individuals, operator nodes) evaluated."""
 
 import operator
 import random
@@ -49,12 +49,12 @@ def deap_trees(X, y, population_size, generations, seed):
     return sum(log.select("nevals")), sum(nodes)
 
 
-def operon(X, y, population_size, generations, seed):
+def operon(X, y, population_size, generations, seed, primitives=ARITHMETIC):
     """Without local search. Every tree counts at the last population's mean size, which favours pyoperon."""
     from pyoperon.sklearn import SymbolicRegressor
 
     regressor = SymbolicRegressor(
-        allowed_symbols=",".join([*ARITHMETIC, "constant", "variable"]),
+        allowed_symbols=",".join([*primitives, "constant", "variable"]),
         population_size=population_size,
         generations=generations,
         max_evaluations=10**9,

@@ -10,20 +10,28 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from deap import algorithms, tools
+from deap import algorithms, base, tools
 
+import deap_cluster
 from deap_cluster import lgp, punn
 from deap_cluster.cli import main
-from deap_cluster.data.training import TrainingData
+from deap_cluster.evolution import MaxFitness
 
-from .harness import Bench, estimator
+from .harness import Bench, Table, estimator, generated_table, warm_up
 
-_METHODS = {"LGPClassifier": "lgp", "PUNNClassifier": "punn", "FormulaClassifier": "formula"}
-_RUNS = {"small": (500, 40), "tall": (50, 4), "wide": (500, 20), "many-class": (100, 5)}
+_MOST_ROWS = 100_000
+# Individuals and generations of each loop.
+_RUNS = {
+    "small": (500, 20),
+    "tall": (100, 3),
+    "wide": (500, 10),
+    "many-class": (100, 3),
+    "many-category": (300, 5),
+}
 
 
-def hypotenuse(a, b):
-    return math.sqrt(a * a + b * b)
+def bump(a, b):
+    return math.exp(-(a - b) * (a - b))
 
 
 def agreement(outputs, y):
@@ -36,38 +44,41 @@ def nudge(individual):
     return (individual,)
 
 
-def _statistics():
+_TOOLBOX_FEATURES = {
+    "plain": {},
+    "regression": {"fitness": "mse"},
+    "lexicase": {"selection": "lexicase"},
+    "primitive": {"primitives": ["add", "sub", "mul", "div", bump]},
+    "fitness": {"fitness": agreement},
+}
+_LOOP_FEATURES = ("batches", "validation", "hook", "checkpoint")  # which eaSimple lacks
+_FEATURES = (*_TOOLBOX_FEATURES, "mutation", "Statistics", "HallOfFame", *_LOOP_FEATURES)
+
+
+def _run_control(feature, table, folder):
     stats = tools.Statistics(lambda individual: individual.fitness.values[0])
     stats.register("median", np.median)
-    return stats
-
-
-_OWN_PARTS = {
-    "own primitive": {"primitives": ["add", "sub", "mul", "div", hypotenuse]},
-    "own fitness": {"fitness": agreement},
-}
-_FEATURES = ("plain", *_OWN_PARTS, "own mutation", "Statistics", "HallOfFame", "hook", "checkpoint")
-
-
-def _run_control(feature, folder):
     return {
-        "Statistics": {"stats": _statistics()},
+        "Statistics": {"stats": stats},
         "HallOfFame": {"halloffame": tools.HallOfFame(10)},
+        "batches": {"batch_size": len(table.X) // 10},
+        "validation": {"validation": table.head(len(table.X) // 4)[:2]},
         "hook": {"hooks": [lambda gen, population, logbook: False]},
         "checkpoint": {"checkpoint": tempfile.mkdtemp(dir=folder)},
     }.get(feature, {})
 
 
-def _loop_cost(bench, method, stock, feature, data, shape, folder):
+def _loop_cost(bench, method, stock, feature, table, run_size, folder):
     """Microseconds an evaluation, or None where the interface lacks the feature."""
-    if (feature in _OWN_PARTS and method is punn) or (stock and feature in ("hook", "checkpoint")):
+    if (feature == "primitive" and method is punn) or (stock and feature in _LOOP_FEATURES):
         return None
     random.seed(0)
-    toolbox = method.make_toolbox(data, **_OWN_PARTS.get(feature, {}))
-    if feature == "own mutation":
+    y = table.numbers if feature == "regression" else table.labels
+    toolbox = method.make_toolbox(table.X, y, **_TOOLBOX_FEATURES.get(feature, {}))
+    if feature == "mutation":
         toolbox.register("mutate", nudge)
-    size, generations = _RUNS[shape]
-    population, control = toolbox.population(n=size), _run_control(feature, folder)
+    (size, generations), control = run_size, _run_control(feature, table, folder)
+    population = toolbox.population(n=size)
     if stock:
         cxpb = 0.5 if method is lgp else 0.0
         run = partial(
@@ -79,43 +90,109 @@ def _loop_cost(bench, method, stock, feature, data, shape, folder):
     return seconds / sum(log.select("nevals")) * 1e6
 
 
-def _fit_cost(bench, name, feature, X, y, folder):
-    settings = _OWN_PARTS.get(feature) or _run_control(feature, folder)
-    if (feature != "plain" and not settings) or not settings.keys() <= estimator(name).get_params().keys():
-        return None
-    return bench.timed(estimator(name, **settings).fit, X, y)[0]
+def _loops(bench, table, run_size, folder):
+    for name, method in (("lgp", lgp), ("punn", punn)):
+        for label, stock in ((f"eaSimple on {name}", True), (f"{name}.evolve", False)):
+            yield (
+                label,
+                [_loop_cost(bench, method, stock, each, table, run_size, folder) for each in _FEATURES],
+            )
 
 
-def _command_cost(bench, path, method):
+def _toolboxes(bench, table):
+    for name, method in (("lgp", lgp), ("punn", punn)):
+        for task, y in (("classes", table.labels), ("numbers", table.numbers)):
+            making, toolbox = bench.timed(partial(method.make_toolbox, table.X, y, random_state=0))
+            population, _ = method.evolve(toolbox.population(n=50), toolbox, 5)
+            best = toolbox.clone(tools.selBest(population, 1)[0])
+            calls = [
+                (toolbox.outputs, population),
+                (toolbox.case_errors, population),
+                (toolbox.on, table.X, y),
+            ]
+            calls += [(toolbox.refine, best), (toolbox.compile, best)]
+            yield (
+                f"{name}, {task}",
+                [1e3 * each for each in (making, *(bench.timed(*call)[0] for call in calls))],
+            )
+
+
+def _command_seconds(bench, *arguments):
     with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()) as errors:
-        seconds, status = bench.timed(main, ["fit", path, "--target", "y", "--method", method, "--seed", "0"])
+        seconds, status = bench.timed(main, list(arguments))
     if status:
         raise SystemExit(errors.getvalue())
     return seconds
 
 
-def _print_line(label, cells):
-    texts = (cell if isinstance(cell, str) else "" if cell is None else f"{cell:,.2f}" for cell in cells)
-    print(f"  {label:<30}{''.join(f'{text:>14}' for text in texts)}".rstrip(), flush=True)
+def _models(bench, table, folder):
+    frame = pd.DataFrame(table.X).add_prefix("x").round(5)
+    for name in bench.estimators:
+        y = table.for_estimator(name)[1]
+        fitting, fitted = bench.timed(estimator(name).fit, frame, y)
+        model = fitted.model_
+        calls = (fitted.predict, model.contributions if len(model.biases) == 1 else None)
+        yield name, [fitting, *(call and bench.timed(call, frame)[0] for call in calls)]
+    for task, y in (("classification", table.labels), ("regression", table.numbers)):
+        rows, model, out, page = (
+            str(Path(folder, each)) for each in ("t.csv", "m.json", "out.csv", "r.html")
+        )
+        frame.assign(y=y).to_csv(rows, index=False)
+        commands = [
+            ("fit", rows, "--target", "y", "--task", task, "--seed", "0", "--out", model),
+            ("predict", model, rows, "--out", out),
+            ("predict", model, rows, "--out", out, "--reasons", "3"),
+            ("report", model, rows, "--out", page),
+        ]
+        yield f"command, {task}", [_command_seconds(bench, *each) for each in commands]
+
+
+class _Bits(list):
+    def __init__(self, bits):
+        super().__init__(bits)
+        self.fitness = MaxFitness()
+
+
+def _plain_deap(bench):
+    toolbox = base.Toolbox()
+    toolbox.register("evaluate", lambda bits: (sum(bits),))
+    toolbox.register("mate", tools.cxTwoPoint)
+    toolbox.register("mutate", tools.mutFlipBit, indpb=0.05)
+    toolbox.register("select", tools.selTournament, tournsize=3)
+    toolbox.register("refine", lambda bits: _Bits([1, *bits[1:]]))
+    generations, rates = bench.scaled(40), {"cxpb": 0.5, "mutpb": 0.2}
+    runs = [
+        partial(algorithms.eaSimple, ngen=generations, verbose=False, **rates),
+        partial(deap_cluster.evolve, ngen=generations, **rates),
+        partial(deap_cluster.evolve, ngen=generations, hooks=[deap_cluster.HEPCD(toolbox)], **rates),
+    ]
+    random.seed(0)
+    populations = ([_Bits(random.choices((0, 1), k=100)) for _ in range(300)] for _ in runs)
+    yield (
+        "100 bits",
+        [bench.timed(run, each, toolbox)[0] for run, each in zip(runs, populations, strict=True)],
+    )
+
+
+def _print_table(title, headings, lines):
+    print(f"  {title:<26}{''.join(f'{each:>12}' for each in headings)}")
+    for label, cells in lines:
+        texts = ("" if cell is None else f"{cell:,.2f}" for cell in cells)
+        print(f"    {label:<24}{''.join(f'{text:>12}' for text in texts)}".rstrip(), flush=True)
 
 
 def sweep(bench: Bench) -> None:
-    """Loops in µs an evaluation on all rows; estimators and commands in seconds at default settings"""
-    lgp.make_toolbox(*bench.table("small"), **_OWN_PARTS["own primitive"])  # compiles it
-    for shape in bench.shapes:
-        X, y = bench.table(shape)
-        data = TrainingData.of(X, y)
-        _print_line(f"{shape}, {len(X):,} × {X.shape[1]:,}", _FEATURES)
-        with tempfile.TemporaryDirectory() as folder:
-            for name, method in (("lgp", lgp), ("punn", punn)):
-                for label, stock in ((f"eaSimple on {name}", True), (f"{name}.evolve", False)):
-                    costs = [
-                        _loop_cost(bench, method, stock, each, data, shape, folder) for each in _FEATURES
-                    ]
-                    _print_line(label, costs)
-            for name in bench.estimators:
-                _print_line(name, [_fit_cost(bench, name, each, X, y, folder) for each in _FEATURES])
-            path = str(Path(folder) / "table.csv")
-            pd.DataFrame(X.round(5)).add_prefix("x").assign(y=y).to_csv(path, index=False)
-            for method in (_METHODS[name] for name in bench.classifiers):
-                _print_line(f"fit --method {method}", [_command_cost(bench, path, method)])
+    """Each feature through each interface; primitive, fitness and mutation are a user's own"""
+    warm_up(*bench.estimators)
+    with tempfile.TemporaryDirectory() as folder:
+        for tiny in (generated_table(300, 6), generated_table(300, 6, 3, 5)):  # loads the other kernels
+            list(_loops(bench, tiny, (10, 1), folder))
+            list(_toolboxes(bench, tiny))
+        _print_table("a plain DEAP toolbox, s", ("eaSimple", "evolve", "with HEPCD"), _plain_deap(bench))
+        for shape in bench.shapes:
+            table: Table = bench.table(shape, _MOST_ROWS)
+            print(f"\n  {shape}, {table.X.shape[0]:,} × {table.X.shape[1]:,}")
+            _print_table("loops, µs an evaluation", _FEATURES, _loops(bench, table, _RUNS[shape], folder))
+            calls = ("make", "outputs", "case_errors", "on", "refine", "compile")
+            _print_table("50 individuals, ms", calls, _toolboxes(bench, table))
+            _print_table("models, s", ("fit", "predict", "explain", "report"), _models(bench, table, folder))
