@@ -74,7 +74,7 @@ def _labelled_rows(model: Model, options: Namespace, required: bool = True) -> R
         if len(others) != 1:
             raise ValueError(f"{options.model} does not name its target column; give --target")
         target = others[0]
-    return rows_for(model, source, target=target, weight=options.weight)
+    return rows_for(model, source, target=target, weight=options.weight, target_optional=not required)
 
 
 def _scored(model: Model, rows: Rows, threshold: float | None) -> dict[str, Any]:

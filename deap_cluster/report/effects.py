@@ -1,18 +1,18 @@
-"""What each column does to the typical row's score: a curve for a number, and bars for categories."""
+"""What each column does to the score: a curve for a number, and bars for categories."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from ..data.column import UNSEEN
-from ..model.terms import columns_of
 from .charts import Axis, Chart
 from .review import Review
 
 MOST_COLUMNS = 24
 MOST_CLASSES = 6
 _MOST_LEVELS = 14
-_GRID, _BINS = 400, 30
+_GRID, _BINS = 250, 30
 
 
 class Level(NamedTuple):
@@ -31,10 +31,10 @@ class Effect(NamedTuple):
     importance: float
     partners: list[str]
     labels: list[str]
-    chart: Chart | None
-    levels: list[Level]
-    levels_left_out: int
-    missing: float | None
+    chart: Chart | None = None
+    levels: Sequence[Level] = ()
+    levels_left_out: int = 0
+    missing: float | None = None
 
 
 def has_levels(review: Review, place: int) -> bool:
@@ -71,49 +71,57 @@ def levels_of(review: Review, place: int) -> list[Level]:
     ]
 
 
-def column_effects(review: Review) -> tuple[list[Effect], float]:
-    """The effects of the most important columns, and the largest size among them, which sets their scale."""
-    model, places = review.model, review.ranked_columns[:MOST_COLUMNS]
-    grids = {place: _grid(review, place) for place in places if not has_levels(review, place)}
-    levels = {place: levels_of(review, place) for place in places if place not in grids}
-    changes = {place: review.effects_of(place, grid) for place, grid in grids.items()}
-    changes |= {place: np.array([level.effects for level in each]) for place, each in levels.items()}
-    if not places:
-        return [], 1.0
-    ends = [0.0, *(end for each in changes.values() for end in (each.min(), each.max()))]
-    shared = Axis.around("change in the score", ends)
-    read_together = [columns_of([term]) for term in model.terms]
+class _Curve(NamedTuple):
+    """The mean effects over a grid, and with one score and partners, the ends of the middle 90% of rows."""
 
+    grid: np.ndarray
+    means: np.ndarray
+    band: np.ndarray
+
+
+def column_effects(review: Review) -> tuple[list[Effect], float]:
+    """The effects of the most important columns, and the largest effect of a level, which scales the bars."""
+    model, places = review.model, review.ranked_columns[:MOST_COLUMNS]
+    levels = {place: levels_of(review, place) for place in places if has_levels(review, place)}
+    curves = {place: _curve(review, place) for place in places if place not in levels}
+    ends = np.concatenate([[0], *(np.r_[each.means.ravel(), each.band.ravel()] for each in curves.values())])
     effects = []
     for place in places:
-        moved = np.ptp(changes[place], axis=0)
-        scores = np.sort(np.argsort(-moved, kind="stable")[: np.count_nonzero(moved).clip(1, MOST_CLASSES)])
-        labels = [review.labels[score] for score in scores] if len(model.biases) > 1 else []
-        chart, missing, shown = None, None, []
-        if place in grids:
-            axis = Axis.around(shared.label, np.r_[0, changes[place].ravel()]) if labels else shared
-            chart = _curves(review, place, grids[place], changes[place], axis, scores)
-            if not labels and np.isnan(review.cells_of(place)).any():
-                missing = float(review.effects_of(place, [np.nan])[0, 0])
-        else:
-            seen = [each for each in levels[place] if each.categories or each.share]
-            commonest = sorted(seen, key=lambda level: -level.share)[:_MOST_LEVELS]
-            shown = [each._replace(effects=each.effects[scores]) for each in commonest]
-            shown.sort(key=lambda level: -level.effects[0])
-        partners = {other for columns in read_together if place in columns for other in columns} - {place}
-        effects.append(
-            Effect(
-                model.columns[place].name,
-                float(review.importances[place]),
-                [model.columns[other].name for other in sorted(partners)],
-                labels,
-                chart,
-                shown,
-                0 if chart else len(seen) - len(shown),
-                missing,
-            )
+        changes = (
+            curves[place].means if place in curves else np.array([each.effects for each in levels[place]])
         )
-    return effects, float(np.abs(ends).max()) or 1.0
+        moved = np.ptp(changes, axis=0)
+        scores = np.sort(
+            np.argsort(-moved, kind="stable")[: np.clip(np.count_nonzero(moved), 1, MOST_CLASSES)]
+        )
+        labels = [review.labels[score] for score in scores] if len(model.biases) > 1 else []
+        partners = [model.columns[other].name for other in review.partners[place]]
+        effect = Effect(model.columns[place].name, float(review.importances[place]), partners, labels)
+        if place in curves:
+            # One score has one scale for all its curves, so that they can be compared.
+            axis = Axis.around("change in the score", np.r_[0, changes.ravel()] if labels else ends)
+            effect = effect._replace(chart=_chart(review, place, curves[place], axis, scores))
+            if not labels and np.isnan(review.cells_of(place)).any():
+                effect = effect._replace(missing=float(review.effects_of(place, [np.nan])[0, 0]))
+        else:
+            seen = [
+                each._replace(effects=each.effects[scores])
+                for each in levels[place]
+                if each.categories or each.share
+            ]
+            commonest = sorted(seen, key=lambda level: -level.share)[:_MOST_LEVELS]
+            commonest.sort(key=lambda level: -level.effects[0])
+            effect = effect._replace(levels=commonest, levels_left_out=len(seen) - len(commonest))
+        effects.append(effect)
+    sizes = [abs(level.effects[0]) for effect in effects for level in effect.levels]
+    return effects, float(max([*sizes, np.abs(ends).max()])) or 1.0
+
+
+def _curve(review: Review, place: int) -> _Curve:
+    grid = _grid(review, place)
+    by_row = review.effects_by_row(place, grid)
+    has_band = len(by_row) > 1 and by_row.shape[2] == 1
+    return _Curve(grid, by_row.mean(axis=0), np.quantile(by_row[:, :, 0], [0.05, 0.95] * has_band, axis=0))
 
 
 def _grid(review: Review, place: int) -> np.ndarray:
@@ -126,9 +134,8 @@ def _grid(review: Review, place: int) -> np.ndarray:
     return np.linspace(low, high, _GRID)
 
 
-def _curves(
-    review: Review, place: int, grid: np.ndarray, changes: np.ndarray, axis: Axis, scores: np.ndarray
-) -> Chart:
+def _chart(review: Review, place: int, curve: _Curve, axis: Axis, scores: np.ndarray) -> Chart:
+    grid, changes, band = curve
     chart = Chart(Axis.around("", grid), axis)
     cells = review.cells_of(place)
     present = ~np.isnan(cells)
@@ -142,6 +149,8 @@ def _curves(
         bins = round(span[1] - span[0])
     heights, edges = np.histogram(cells[present], bins, span, weights=review.weights[present])
     chart.histogram(edges, heights, 0.3)
+    if len(band):
+        chart.line(np.r_[grid, grid[::-1]], np.r_[band[0], band[1, ::-1]], "band")
     chart.line(chart.x[1:3], [0, 0], "guide")
     for number, score in enumerate(scores):
         # A class keeps its colour from chart to chart, if there are colours enough.

@@ -70,7 +70,7 @@ def render(
         threshold=0.5 if threshold is None else threshold,
         typical=model.loss.predictions(review.typical_scores[:, None])[:, 0].tolist(),
         terms=term_rows(review),
-        is_additive=points.is_additive(review),
+        is_additive=not any(review.partners.values()),
         points=points.points_table(review),
         effects=column_effects,
         largest_effect=largest_effect,

@@ -13,7 +13,7 @@ from .metrics import plain_number
 from .review import Review
 
 DOUBLING = 20  # points that double the odds, or a predicted count
-_MOST_ADDED = 12  # values that are listed to follow a curve
+_MOST_ADDED = 24  # values that are listed to follow a curve
 _CHANCES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9, 0.99)
 
 
@@ -32,7 +32,7 @@ class Points(NamedTuple):
 def points_table(review: Review) -> Points | None:
     """None if a term reads several columns, or if there are too many classes for a page's width."""
     model = review.model
-    if not model.terms or len(model.biases) > MOST_CLASSES or not is_additive(review):
+    if not model.terms or len(model.biases) > MOST_CLASSES or any(review.partners.values()):
         return None
     if model.loss.link == "identity":  # the points are in the target's own units
         reach = np.ptp(review.predicted) or abs(review.typical_scores[0]) or 1.0
@@ -51,10 +51,6 @@ def points_table(review: Review) -> Points | None:
         columns[model.columns[place].name] = [each._replace(effects=factor * each.effects) for each in levels]
     chances = [(factor * math.log(p / (1 - p)), p) for p in _CHANCES] if len(review.labels) == 2 else []
     return Points(factor * review.typical_scores, columns, decimals, chances)
-
-
-def is_additive(review: Review) -> bool:
-    return all(len(columns_of([term])) == 1 for term in review.model.terms)
 
 
 def _number_levels(review: Review, place: int, tolerance: float) -> list[Level]:

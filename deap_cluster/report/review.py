@@ -15,6 +15,9 @@ from ..data.training import TrainingData
 from ..data.weights import checked_weights
 from ..fitted import Model
 from ..model.profiles import Profile, profile_of
+from ..model.terms import columns_of
+
+_SAMPLE = 80  # rows over which the effect of a column is averaged, where it depends on other columns
 
 
 @dataclass(frozen=True)
@@ -82,12 +85,38 @@ class Review:
         edges = self.model.profiles[place].edges or (0.0,)
         return edges[0], edges[-1]
 
+    def effects_by_row(self, place: int, cells: Any) -> np.ndarray:
+        """How scores change as one column goes from its typical value to each of `cells`.
+
+        Shaped (rows, cells, scores). The rows are a sample if the column has `partners`, and else just one.
+        """
+        position, typical = self.model.used_columns.index(place), self.model.typical_cells
+        starts = self._sample if self.partners[place] else typical[None]
+        rows = starts[:, None].repeat(len(cells) + 1, axis=1)
+        rows[:, :, position] = np.r_[typical[position], cells]
+        scores = self.model.scores(TypedTable(self.X.columns, rows.reshape(-1, len(typical))))
+        scores = scores.reshape(*rows.shape[:2], -1)
+        return scores[:, 1:] - scores[:, :1]
+
     def effects_of(self, place: int, cells: Any) -> np.ndarray:
-        """How the typical row's scores change if one column holds these cells, shaped (cells, scores)."""
-        rows = np.tile(self.model.typical_cells, (len(cells) + 1, 1))
-        rows[1:, self.model.used_columns.index(place)] = cells
-        scores = self.model.scores(TypedTable(self.X.columns, rows))
-        return scores[1:] - scores[0]
+        """The mean of `effects_by_row`, shaped (cells, scores)."""
+        return self.effects_by_row(place, cells).mean(axis=0)
+
+    @cached_property
+    def partners(self) -> dict[int, list[int]]:
+        """For each used column, the others that share a term with it."""
+        found: dict[int, set[int]] = {place: set() for place in self.model.used_columns}
+        for term in self.model.terms:
+            for place in (together := columns_of([term])):
+                found[place].update(together)
+        return {place: sorted(others - {place}) for place, others in found.items()}
+
+    @cached_property
+    def _sample(self) -> np.ndarray:
+        """Rows at even steps of weight through the order of the predictions."""
+        order = np.argsort(self.predicted.reshape(len(self.X), -1)[:, -1], kind="stable")
+        reached = self.weights[order].cumsum()
+        return self.X.cells[order[reached.searchsorted((np.arange(_SAMPLE) + 0.5) / _SAMPLE * reached[-1])]]
 
     @cached_property
     def typical_scores(self) -> np.ndarray:
