@@ -46,7 +46,7 @@ def _drift(review: Review, place: int) -> Drift:
         if not np.isnan(cells).all():
             here = np.nanmin(cells), quantiles_of(cells[None], weights, [0.5]).item(), np.nanmax(cells)
         if profile and profile.edges:
-            trained = profile.low, profile.typical, profile.high
+            trained = profile.low, profile.typical if profile.shares else None, profile.high
             outside = review.share((cells < profile.low) | (cells > profile.high))
     elif column.kind == "category":
         outside = review.share(cells < 0)
@@ -54,8 +54,8 @@ def _drift(review: Review, place: int) -> Drift:
             here = column.categories[np.bincount(cells[seen].astype(np.int64), weights[seen]).argmax()]
         if profile and profile.shares:
             trained = column.categories[int(np.argmax(profile.shares))]
-    if profile is None:
-        return Drift(column.name, column.kind, None, here, None, missing, outside, None, "")
+    if profile is None or not (profile.shares or profile.missing):  # release 0.1.0 kept only the range
+        return Drift(column.name, column.kind, trained, here, None, missing, outside, None, "")
     index, by_chance = _stability(review, profile, cells, missing, outside or 0.0)
     verdict = "large" if index - by_chance >= LARGE else "some" if index - by_chance >= SOME else "none"
     verdict *= len(cells) >= _FEWEST_ROWS

@@ -114,7 +114,7 @@ def column_effects(review: Review) -> tuple[list[Effect], float]:
             effect = effect._replace(levels=commonest, levels_left_out=len(seen) - len(commonest))
         effects.append(effect)
     sizes = [abs(level.effects[0]) for effect in effects for level in effect.levels]
-    return effects, float(max([*sizes, np.abs(ends).max()])) or 1.0
+    return effects, float(max(sizes, default=0)) or 1.0
 
 
 def _curve(review: Review, place: int) -> _Curve:

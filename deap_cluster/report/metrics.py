@@ -21,7 +21,7 @@ def plain_number(value: float, digits: int = 4) -> str:
     """A number for people: rounded to `digits` significant digits, with an exponent only if it is extreme."""
     if value and not 1e-5 <= abs(value) < 1e12:
         return f"{value:.{digits}g}"
-    if abs(value) >= 10 ** (digits - 1):
+    if abs(value) >= 10 ** (digits - 1) or (abs(value) >= 10_000 and not value % 1):
         return f"{value:,.0f}"
     return np.format_float_positional(value + 0.0, digits, fractional=False, trim="-")
 

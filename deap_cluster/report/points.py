@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..model.terms import columns_of, uses_of
+from ..data.schema import LIMIT
+from ..model.terms import columns_of, features_of, uses_of
 from .charts import round_steps
 from .effects import MOST_CLASSES, Level, has_levels, levels_of
 from .metrics import plain_number
@@ -55,8 +56,8 @@ def points_table(review: Review) -> Points | None:
 
 def _number_levels(review: Review, place: int, tolerance: float) -> list[Level]:
     """Values between which the points run straight, with a flat stretch as one level."""
-    low, high = review.span_of(place)
     values = _listed_values(review, place, tolerance)
+    low, high = values[0], values[-1]
     effects = review.effects_of(place, _with_neighbours(values)).reshape(len(values), 3, -1)
     jumps = np.abs(effects - effects[:, 1:2]).max(axis=2) > tolerance / 100
     entries = [
@@ -78,10 +79,16 @@ def _number_levels(review: Review, place: int, tolerance: float) -> list[Level]:
 
 def _listed_values(review: Review, place: int, tolerance: float) -> np.ndarray:
     """The ends, some round values, the formula's own thresholds, and as many more as a curve needs."""
-    model, (low, high) = review.model, review.span_of(place)
-    cells = review.cells_of(place)
-    is_whole = not (np.r_[cells[~np.isnan(cells)], model.profiles[place].edges] % 1).any()
+    model, cells = review.model, review.cells_of(place)
     own = [term for term in model.terms if place in columns_of([term])]
+    # After an edit or a refit, the range in which the column is held may be wider than the profile's.
+    held = [each for each in features_of(own) if each.kind == "number" and not each.is_scaled]
+    ends = [
+        *review.span_of(place),
+        *(end for each in held for end in (each.low, each.high) if abs(end) < LIMIT),
+    ]
+    low, high = min(ends), max(ends)
+    is_whole = not (np.r_[cells[~np.isnan(cells)], model.profiles[place].edges] % 1).any()
     constants = np.array([term for term in uses_of(own) if isinstance(term, float)])
     constants = np.r_[constants, -constants]
 

@@ -24,7 +24,7 @@ _SAMPLE = 80  # rows over which the effect of a column is averaged, where it dep
 class Review:
     """`X` holds the model's used columns. `truth` holds class numbers or numbers, or is None if unknown.
 
-    `trained` has the profiles of training. Where a model lacks one, `model` has this table's in its place.
+    `trained` has the profiles of training. Where one is lacking, `model` has this table's in its place.
     """
 
     model: Model
@@ -47,8 +47,9 @@ class Review:
         kept = slice(None) if weights.all() else weights > 0
         table = TypedTable(tuple(model.columns[place] for place in model.used_columns), cells[kept])
         rows = TrainingData(table.columns, table.cells, None, np.zeros(len(table)), weights[kept])
+        full = {place: each for place, each in model.profiles.items() if each.shares}
         profiles = {
-            place: model.profiles.get(place) or profile_of(rows, position)
+            place: full.get(place) or profile_of(rows, position)
             for position, place in enumerate(model.used_columns)
         }
         return cls(

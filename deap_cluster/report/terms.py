@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..model.conditions import is_condition
+from ..model.conditions import is_condition, operands_of
+from ..model.terms import Term
 from .review import Review
 
-_FLAT_SHARE = 0.2  # of the rows; a term that sits at one end of its range on so many is at rest there
 _CELLS_AT_ONCE = 2**22
 
 
@@ -45,7 +45,7 @@ def term_rows(review: Review) -> list[TermRow]:
         some = model.replace(terms=terms, weights=model.weights[:, start : start + at_once])
         for number, (term, values) in enumerate(zip(terms, some.term_values(review.X).T, strict=True), start):
             step = None if is_condition(term) else _step(values)
-            acts = values != 0 if step is None else _off_rest(values)
+            acts = _acting_rows(term, values)
             weights = [
                 Weight(label, weight, weight * (step or 1))
                 for label, weight in zip(labels, model.weights[:, number].tolist(), strict=True)
@@ -63,9 +63,7 @@ def _step(values: np.ndarray) -> float:
     return step if (values % 1).any() else max(step, 1.0)
 
 
-def _off_rest(values: np.ndarray) -> np.ndarray:
-    """The rows on which a term is not at rest. `max(x, 5)` is at rest wherever x is below 5."""
-    resting = max((values == end for end in (values.min(), values.max())), key=np.count_nonzero)
-    if resting.all() or (values == 0).mean() >= _FLAT_SHARE:
-        return values != 0
-    return ~resting if resting.mean() >= _FLAT_SHARE else np.ones(len(values), bool)
+def _acting_rows(term: Term, values: np.ndarray) -> np.ndarray:
+    """The rows on which a term is neither 0 nor flat. `max(x, 5)` is flat wherever x is below 5."""
+    limits = [each for name in ("min", "max") for each in operands_of(term, name) if isinstance(each, float)]
+    return values != (limits[0] if limits else 0)

@@ -14,11 +14,13 @@ PRINTED_WIDTH = 673  # pixels: A4 less the page's margins, which is narrower tha
 # Whatever sticks out of the page, of its figure or of its table cell.
 OVERFLOWING = """() => [...document.querySelectorAll("body *")].filter(each => {
     const box = each.getBoundingClientRect();
-    const frame = (each.parentElement.closest("svg, figure, td, th") ?? document.body).getBoundingClientRect();
+    const holder = each.parentElement.closest("svg, figure, td, th") ?? document.body;
+    const frame = holder.getBoundingClientRect();
     const slack = each.tagName == "path" ? 8 : 1.5;
     const tooTall = each.closest("svg") && (box.top < frame.top - slack || box.bottom > frame.bottom + slack);
     const tooWide = box.left < frame.left - slack || box.right > frame.right + slack;
-    return box.width && (tooTall || tooWide || (each.matches("td, th, pre") && each.scrollWidth > each.clientWidth + 1));
+    const tooFull = each.matches("td, th, pre") && each.scrollWidth > each.clientWidth + 1;
+    return box.width && (tooTall || tooWide || tooFull);
 }).map(each => each.outerHTML.slice(0, 200))"""
 # Words at the head and the foot of each figure, by which to find its pages.
 MARK_FIGURES = """() => [...document.querySelectorAll("figure")].map((figure, number) => {
