@@ -23,7 +23,8 @@ TERMS = f"""
 """
 TEXTS = {
     "two classes": f'classes "no", "<i>yes</i>"\nscore ={TERMS}',
-    "many classes": f'classes "a", "b", "<c>"\nscore["a"] = 0\nscore["b"] ={TERMS}score["<c>"] = 0.05 * age - 3\n',
+    "many classes": 'classes "a", "b", "<c>"\nscore["a"] = 0\n'
+    f'score["b"] ={TERMS}score["<c>"] = 0.05 * age - 3\n',
     "regression": f"loss squared\nscore ={TERMS}",
 }
 

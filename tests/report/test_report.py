@@ -14,6 +14,7 @@ from sklearn import metrics
 
 import deap_cluster
 from deap_cluster.cli import main
+from deap_cluster.model.profiles import Profile
 from deap_cluster.report import performance
 from deap_cluster.report.charts import round_steps
 from deap_cluster.report.drift import drift_rows
@@ -176,6 +177,14 @@ def test_odd_tables_give_a_page_without_a_stray_value(kind, rows):
             assert page.startswith("<!DOCTYPE html>")
             assert not re.search(r"\b(nan|inf|None)\b", page)
             assert ("has no outcomes" in page) == (known is None)
+
+
+def test_a_model_that_records_only_its_ranges_has_no_drift_index(case):
+    model, X, _ = case
+    model = model.replace(profiles={0: Profile(40.0, edges=(20.0, 60.0))})
+    (age,) = (row for row in drift_rows(Review.of(model, X)) if row.name == "age")
+    assert (age.index, age.outside) == (None, pytest.approx(((X.age < 20) | (X.age > 60)).mean()))
+    assert "20 to 60" in words_of(render(model, X))
 
 
 @pytest.mark.parametrize("method", ["formula", "lgp", "punn"])
