@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from .tokens import MAX_TOKENS, NAME, Tokens
+from .tokens import END, NAME, Tokens
 from .validity import require
 
 MAX_CHARACTERS = 16_000_000
@@ -41,7 +41,10 @@ class Statements:
         require(text.count("\n") <= MAX_LINES, f"a model text may have at most {MAX_LINES:,} lines")
         has_format = re.search(r"(?m)^[ \t]*format\b", text)
         require(has_format, "it is not a model: it lacks the format line that to_text() writes")
-        self.tokens, self.line, self._tokens_left = Tokens(""), 0, MAX_TOKENS
+        self.tokens, self.line = Tokens(""), 0
+        with self._reading((1, text)):  # refuses too many tokens before anything is built from them
+            while self.tokens.kind != END:
+                self.tokens.take()
         self._by_kind: dict[str, list[_Statement]] = {k: [] for k in (*_KEYWORDS, "score", "step", "scaling")}
         awaits_term = False
         for statement in _statements(text):
@@ -60,7 +63,6 @@ class Statements:
                     self.tokens.take()
                 results.append(read())
                 self.tokens.finish()
-            self._tokens_left = self.tokens.left
         return results
 
     def read_one(self, kind: str, read: Callable[[], Any]) -> Any:
@@ -75,7 +77,7 @@ class Statements:
         self.line, text = statement
         tokens = None
         try:
-            self.tokens = tokens = Tokens(text, self._tokens_left)
+            self.tokens = tokens = Tokens(text)
             yield
         except ValueError as error:
             raise ValueError(f"line {self.line + (tokens.lines_before if tokens else 0)}: {error}") from None

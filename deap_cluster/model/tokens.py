@@ -36,8 +36,8 @@ def suggestion(word: str, known: Iterable[str]) -> str:
 class Tokens:
     """A position in a text. The token there is `word`, of the kind `kind`; `previous` is the one before."""
 
-    def __init__(self, text: str, most: int = MAX_TOKENS) -> None:
-        self.text, self.left = text, most
+    def __init__(self, text: str) -> None:
+        self.text, self._left = text, MAX_TOKENS
         self.kind, self.word, self.previous, self._start, self._end = END, "", "", 0, 0
         self.take()
 
@@ -53,8 +53,8 @@ class Tokens:
 
     def take(self) -> str:
         """The present token. The position moves on to the next."""
-        self.previous, self.left = self.word, self.left - 1
-        if self.left < 0:
+        self.previous, self._left = self.word, self._left - 1
+        if self._left < 0:
             raise ValueError(f"the text is too long: it may have {MAX_TOKENS:,} names, numbers and signs")
         while (match := _TOKEN.search(self.text, self._end)) and match.lastgroup == "comment":
             self._end = match.end()
