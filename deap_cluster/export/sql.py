@@ -17,6 +17,7 @@ from .writer import Language, Phrase, identifier, write
 
 _TABLE = "t"  # qualifies each column, because SQLite reads an unknown quoted name as text
 _OTHER_NAMES = {"postgresql": "postgres", "mariadb": "mysql"}
+_GUIDE = "/* The stages read the cells, fill and limit the numbers, and add up the score. */"
 _EXACT_DECIMAL = 9  # characters; DuckDB can miss the last bit when it turns a longer decimal into a double
 
 
@@ -109,7 +110,7 @@ def to_sql(
     selected = ",\n  ".join(f"{part.text} AS {name}" for part, name in zip(results, headings, strict=True))
     stages, last = _stages(keys | steps, results, spelling.table(parts), spelling.names, engine)
     warning = f"/* {CLASS_WEIGHTED} */\n" if model.info.get("class_weighted") else ""
-    return f"{warning}WITH {stages}\nSELECT\n  {selected}\nFROM {last}"
+    return f"WITH {_GUIDE}\n{warning}{stages}\nSELECT\n  {selected}\nFROM {last}"
 
 
 def _refuse_twins(columns: Sequence[str]) -> None:

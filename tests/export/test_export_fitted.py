@@ -17,13 +17,21 @@ from deap_cluster.data.training import TrainingData
 from deap_cluster.model.features import plain_features
 
 SEARCH = {"population_size": 100, "generations": 15}
-ESTIMATORS = {
+CLASSIFIERS = {
     "programs": ("LGPClassifier", SEARCH | {"primitives": list(NO_WAVES)}),
     "paper": ("LGPClassifier", SEARCH | {"rule": "paper"}),
     "units": ("PUNNClassifier", SEARCH),
     "formula": ("FormulaClassifier", {}),
 }
-CASES = [(name, classes) for name in ESTIMATORS for classes in (2, 3)]
+REGRESSORS = {
+    "squared": ("FormulaRegressor", {}),
+    "huber": ("FormulaRegressor", {"loss": "huber", "extrapolate": True}),
+    "poisson": ("FormulaRegressor", {"loss": "poisson"}),
+}
+CASES = [
+    *((name, classes) for name in CLASSIFIERS for classes in (2, 3)),
+    *((name, 0) for name in REGRESSORS),
+]
 
 
 def table_of(rows, seed):
@@ -47,7 +55,7 @@ def fitted(name, classes):
     signal = X["age"].fillna(60) / 12 + np.log(X["net income"]) + 2 * X["hair colour"].isin(["red"])
     signal += X["education"].cat.codes + (X["zip"] == "02134") * (1 + X["smoker"])
     y = np.array(["low", "high", "top"])[pd.qcut(signal, classes, labels=False)] if classes else signal
-    kind, options = ESTIMATORS[name]
+    kind, options = (CLASSIFIERS | REGRESSORS)[name]
     return getattr(deap_cluster, kind)(random_state=0, **options).fit(X, y).model_
 
 
