@@ -24,6 +24,8 @@ CLASSIFIERS = {
     "formula": ("FormulaClassifier", {}),
 }
 REGRESSORS = {
+    "law": ("LGPRegressor", SEARCH),
+    "network": ("PUNNRegressor", SEARCH),
     "squared": ("FormulaRegressor", {}),
     "huber": ("FormulaRegressor", {"loss": "huber", "extrapolate": True}),
     "poisson": ("FormulaRegressor", {"loss": "poisson"}),

@@ -2,6 +2,7 @@
 
 import importlib
 import math
+import operator
 
 import numba
 import numpy as np
@@ -56,8 +57,26 @@ def make_bump(width):
     return lambda a, b: math.exp(-squared(a) / width) * np.sign(b) + math.cos(math.atan(b)) * (a > math.pi)
 
 
+def protected_div(left, right):
+    try:
+        return left / right
+    except ZeroDivisionError:
+        return 1
+
+
+def rescued(a, b):
+    """An error counts only where it is reached, and one outside the `try` makes the result 0."""
+    try:
+        ratio = 5.0
+        ratio += a**-1 if b > 0 else a > 1 and 3 / b
+    except ZeroDivisionError:
+        ratio += 2
+    return ratio / (a - 2)
+
+
 def own_model():
-    primitives = map(as_primitive, [sigmoid, softplus, leaky, unprotected, powers, make_bump(3.0)])
+    primitives = [sigmoid, softplus, leaky, unprotected, powers, make_bump(3.0), protected_div, rescued]
+    primitives = map(as_primitive, [*primitives, operator.neg, operator.truediv, operator.lt, math.log])
     terms = [step("softsign", step("log", step(p, *(AGE, X1)[: p.arity]))) for p in primitives]
     return Model(COLUMNS, range(len(terms)), terms, np.eye(len(terms)), np.arange(len(terms)) / 100)
 
