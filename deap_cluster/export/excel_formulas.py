@@ -11,7 +11,7 @@ from ..model.predictor import Predictor
 from ..model.runner import Runner
 from ..model.text import term_names
 from .graph import Node, variable
-from .inputs import NO_NUMBER
+from .inputs import USUAL_BLANKS
 from .program import linked, result_names, score_nodes, term_nodes
 from .writer import Language, write
 
@@ -21,7 +21,7 @@ _PLAIN_TEXT = re.compile(r"(?!.*_x)[\w ?#/.+<>=&%-]{0,40}")  # needs no escape; 
 _MAX_INLINE = 8  # members of a set
 
 _WORD = "LOWER(TRIM({0}))"
-_NUMBER = 'IF(ISNA({0}), "", IF(OR(EXACT(' + _WORD + ', {{"' + '","'.join(NO_NUMBER) + '"}})), "", @))'
+_NUMBER = 'IF(ISNA({0}), "", IF(OR(EXACT(' + _WORD + ', {{"' + '","'.join(USUAL_BLANKS) + '"}})), "", @))'
 _MATCHES = "SUMPRODUCT(--EXACT({0}, @))"  # = would ignore case, and MATCH take * and ? for wildcards
 _TEMPLATES = {
     **{name: f"{name.upper()}({{0}})" for name in ("abs", "exp", "sqrt", "tanh", "sin", "cos", "lower")},

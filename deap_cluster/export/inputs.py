@@ -2,7 +2,7 @@
 
 Each language spells these operations:
 
-    number(cell)                     the cell's number, or nothing if it is missing or one of NO_NUMBER
+    number(cell)                     the cell's number, or nothing if it is missing or one of USUAL_BLANKS
     yes_or_no(cell), seconds(cell)   the same, for a cell that may also be true or false, or a duration
     held(number, fill, low, high)    the number within those limits, or `fill` if there is none
     is_missing(number)
@@ -24,7 +24,8 @@ from ..model.primitives import LIMIT
 from ..model.terms import Feature
 from .graph import Node, apply, constant, variable
 
-NO_NUMBER = (*MISSING, "na", "none", "null", "-nan")  # DuckDB prints the sign of a NaN
+# The words for a missing number that SQL and workbooks repeat for each column. DuckDB prints a NaN's sign.
+USUAL_BLANKS = (*MISSING, "na", "none", "null", "-nan")
 NUMBER_READERS = ("number", "yes_or_no", "seconds")
 _NO_CODE = 1e99  # beyond every category's bounds
 

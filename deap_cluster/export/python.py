@@ -4,10 +4,10 @@ import keyword
 from functools import partial
 
 from ..data.column import DECIMAL
+from ..data.parsing import NO_NUMBER
 from ..model.names import Names
 from ..model.predictor import Predictor
 from .graph import Node
-from .inputs import NO_NUMBER
 from .program import CLASS_WEIGHTED, linked, score_nodes, term_nodes
 from .writer import Language, identifier, write
 
@@ -84,6 +84,9 @@ def predict(columns):
 '''
 
 _READING = f'''
+_NO_NUMBER = {sorted(NO_NUMBER)!a}
+
+
 def _clip(value, low, high):
     return min(max(value, low), high)
 
@@ -132,7 +135,7 @@ def _number(row, name):
     cell = row[name]
     if isinstance(cell, str):
         word = cell.strip().lower()
-        if word in {NO_NUMBER!r}:
+        if word in _NO_NUMBER:
             return None
         value = {{"true": 1.0, "false": 0.0}}.get(word, _decimal(word, math.inf))
     elif _is_null(cell):

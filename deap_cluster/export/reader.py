@@ -207,6 +207,8 @@ class Reader:
 
     def _branch(self, test: Node, yes: Callable[[], Node], no: Callable[[], Node]) -> Node:
         holds = _truth(test)
+        if holds.is_constant:
+            return yes() if holds.value else no()
         return self._choose(test, self._where(holds, yes), self._where(apply("logical_not", holds), no))
 
     def _note_division(self, operator: ast.operator, a: Node, b: Node) -> None:

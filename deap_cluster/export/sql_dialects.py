@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import sqlglot
 
-from .inputs import NO_NUMBER
+from .inputs import USUAL_BLANKS
 from .sql_arithmetic import SMALLEST_CELL
 
 _DECIMAL = "'^[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)(e[-+]?[0-9]+)?$'"
@@ -144,7 +144,7 @@ def engine_of(dialect: str | None) -> Engine:
     templates = _STANDARD | translated | engine.templates
     word, cast = templates["word"], templates["cast"]
     boolean = templates.get("cast_boolean", cast)
-    words = ", ".join(f"'{each}'" for each in NO_NUMBER)
+    words = ", ".join(f"'{each}'" for each in USUAL_BLANKS)
     for reader, value in {
         "number": cast,
         "yes_or_no": f"CASE {word} WHEN 'true' THEN 1.0 WHEN 'false' THEN 0.0 ELSE {boolean} END",
