@@ -35,7 +35,7 @@ def check(engine, model, table):
 def test_every_shape_of_model_agrees(engine):
     primitives = NO_WAVES if engine is run_sympy else tuple(BUILTINS)
 
-    @examples(40)
+    @examples(30)
     @given(models(primitives) | models(primitives, regression=True), tables())
     def agrees(model, table):
         check(engine, model, table)

@@ -24,7 +24,8 @@ def test_the_source_shows_the_printed_formula():
 
 
 def test_a_long_shared_step_is_written_once():
-    shared = step("tanh", step("add", step("add", step("add", AGE, math.pi), X1), math.e))
+    held = AGE._replace(low=0.0, high=99.0)
+    shared = step("tanh", step("mul", step("add", step("mul", held, math.pi), math.e), 1 / 7))
     model = binary([step("div", shared, step("max", shared, X1)), shared])
     assert model.to_python().count(str(math.pi)) == model.to_sql("t").count(str(math.pi)) == 1
 
