@@ -78,10 +78,9 @@ def category_of(cells: Cells, missing: Collection[str], trusted: bool) -> Column
     usual = {text: "" for text in compress(cells.texts, cells.is_blank) if text.lower() in missing}
     for text in usual:
         del rows[text]
-    if not trusted and len(rows) > max(FEW_VALUES, rows.total() / 2):
-        if sum(count for count in rows.values() if count >= FEW_VALUES) < 0.1 * rows.total():
-            return Column(cells.name, "ignored", reason="identifiers or free text")
-        rows = Counter({text: count for text, count in rows.items() if count > 1})
+    are_rare = sum(count for count in rows.values() if count >= FEW_VALUES) < 0.2 * rows.total()
+    if not trusted and are_rare and len(rows) > max(FEW_VALUES, rows.total() / 2):
+        return Column(cells.name, "ignored", reason="identifiers or free text")
     # In other short codes, such as the genotypes Aa and aa, case is the meaning.
     is_answer = {text.lower() for text in rows} in _ANSWERS
     first: dict[str, str] = {}
@@ -92,8 +91,8 @@ def category_of(cells: Cells, missing: Collection[str], trusted: bool) -> Column
     if ordered := bool(getattr(cells.values.dtype, "ordered", False)):
         levels = [usual.get(text, text) for text in map(clean, cells.values.dtype.categories.to_numpy())]
         categories = list(filter(None, dict.fromkeys(levels)))
-    cells.note([usual.get(text, "") not in ("", text) for text in cells.texts], "read as the usual spelling")
-    cells.note([usual.get(t) == "" and t.lower() not in MISSING for t in cells.texts], "read as missing")
+    cells.note([usual[text] not in ("", text) for text in cells.texts], "read as the usual spelling")
+    cells.note([usual[t] == "" and t.lower() not in MISSING for t in cells.texts], "read as missing")
     column = Column(cells.name, "category", tuple(categories), "", ordered, loosest_match(categories))
     return _with_aliases(column, cells, usual)
 

@@ -47,9 +47,10 @@ def learn_labels(target: Cells, missing: Collection[str], trusted: bool) -> np.n
     if count > MAX_CLASSES:
         raise ValueError(f"the target {target.name!r} has {count:,} classes; the limit is {MAX_CLASSES}")
     if not trusted and count > max(FEW_VALUES, len(target.values) / 2):
+        looks = "continuous" if target.is_number.all() else "like identifiers"
         raise ValueError(
-            f"the target {target.name!r} looks like identifiers ({count:,} different values in "
-            f"{len(target.values):,} rows); if they really are classes, give --category {target.name!r}"
+            f"the target {target.name!r} looks {looks} "
+            f"({count:,} values in {len(target.values):,} rows); for classes, give --category {target.name!r}"
         )
     return _picked(classes, target.read(column))
 

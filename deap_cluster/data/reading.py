@@ -17,7 +17,7 @@ from .kinds import category_of, missing_words
 from .labels import learn_labels, match_labels, task_of
 from .parsing import DURATION
 from .schema import typed
-from .sheets import Sheet
+from .sheets import Sheet, rows_from
 
 
 @dataclass
@@ -99,7 +99,7 @@ def read_rows(
 ) -> Rows:
     """Read the `used` ones of a model's `columns`. With a `target`, `y` holds `classes`, or else numbers."""
     read, labels = tuple(columns[place] for place in used), [target] if target else []
-    as_text = [column.name for column in read if column.kind == "category"] + labels
+    as_text = [column.name for column in read if column.kind == "category" or trained_with_comma] + labels
     sheet = read_sheet(source, [column.name for column in read or columns] + labels, as_text)
     sheet.trained_with_comma = trained_with_comma
     if not source.header and sheet.cells.shape[1] == len(columns):  # so it lacks the target's column
@@ -120,6 +120,8 @@ def read_rows(
     for place, column in enumerate(read):
         name = sheet.find(column.name)
         X.cells[:, place] = Cells(name, sheet.cells[name], sheet).matched(column)
+    if len(read) > 1 and len(empty := sheet.cells.index[np.isnan(X.cells).all(axis=1)]):
+        sheet.note(f"Every column that the model uses is missing in {rows_from(len(empty), empty[0])}.")
     return Rows(X, sheet, target, task, y, _weights(sheet, weight and sheet.find(weight)))
 
 

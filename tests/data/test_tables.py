@@ -378,3 +378,12 @@ def test_copied_lines_equal_rows_that_are_written_cell_by_cell(tmp_path_factory,
     assert written[0] == written[1]
     assert not any(cell.startswith(("=", "-A", "-1+")) for row in written[1] for cell in row)
     assert written[0][1][-2] == "1.50"
+
+
+def test_an_unclear_number_takes_the_decimal_mark_of_training(saved):
+    rows = read_rows(Source(saved("a,b\n7.234,2\n")), [Column("a")], [0], trained_with_comma=True)
+    assert rows.X.cells.tolist() == [[7234]]
+
+
+def test_a_row_without_any_value_is_noted(saved):
+    assert "missing in row 2" in for_model(saved("a,b\n-,-\n1,2\n"), [Column("a"), Column("b")]).notes[0]
