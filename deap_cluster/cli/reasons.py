@@ -1,9 +1,12 @@
 """The columns that did most to give each row its prediction."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from ..data.column import Column
 from ..data.frames import TypedTable
@@ -23,11 +26,11 @@ class Reasons(NamedTuple):
         """For each rank, every row's reason, such as "Income = 80 (+0.92)"."""
         texts = np.full(self.places.shape, "", object)
         for column, at, values in self._by_column():
-            distinct, codes = np.unique(values, return_inverse=True)
-            openings = np.array([_opening(column, cell) for cell in distinct.tolist()], object)
-            amounts = self.contributions[at].tolist()
-            endings = [f"{amount:+.3g})" if -999 < amount < 999 else f"{amount:+.0f})" for amount in amounts]
-            texts[at] = openings[codes] + np.array(endings, object)
+            amounts = self.contributions[at]
+            # Three digits, or a whole number. Rounded first, so that few different texts must be made.
+            units = 10.0 ** np.clip(np.floor(np.log10(np.abs(amounts))) - 2, -300, 0)
+            endings = _spelled((amounts / units).round() * units, "{:+.12g})".format)
+            texts[at] = _spelled(values, partial(_opening, column)) + endings
         return list(texts.T)
 
     def as_records(self) -> list[list[dict[str, Any]]]:
@@ -44,6 +47,11 @@ class Reasons(NamedTuple):
         places = np.where(self.contributions != 0, self.places, -1)
         found = ((place, np.nonzero(places == place)) for place in np.unique(places[places >= 0]))
         return [(self.X.columns[place], at, self.X.cells[at[0], place]) for place, at in found]
+
+
+def _spelled(numbers: np.ndarray, spell: Callable[[float], str]) -> np.ndarray:
+    codes, distinct = pd.factorize(numbers, use_na_sentinel=False)
+    return np.array(list(map(spell, distinct.tolist())), object)[codes]
 
 
 def _value(column: Column, cell: float) -> Any:
