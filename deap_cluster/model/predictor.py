@@ -89,7 +89,8 @@ class Predictor:
     def replace(self, **changes: Any) -> Self:
         """A copy with other values for some of the constructor's arguments, such as `target="price"`."""
         arguments = {name: getattr(self, name) for name in _ARGUMENTS}
-        return type(self)(**arguments | {"keep_unweighted": "weights" not in changes} | changes)
+        arguments["keep_unweighted"] = "weights" not in changes
+        return type(self)(**arguments | changes)
 
     def profiled(self, data: TrainingData) -> Self:
         """A copy that takes `data` for its training rows, for a fit that saw only a sample of them."""

@@ -30,7 +30,7 @@ def refit(
         raise ValueError("a regression has no classes for class_weight to weigh")
     used = model.used_columns
     rows = _training_data(model, X, y, sample_weight, weight_meaning)
-    n_parameters = np.count_nonzero(model.weights) + len(model.biases)
+    n_parameters = int(np.count_nonzero(model.weights)) + len(model.biases)
     data = rows.condensed(max(_LARGEST_DESIGN // n_parameters, _FEWEST_ROWS)).with_class_weight(class_weight)
     if class_weight is not None:
         data = data.by_importance()

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from .conditions import is_condition
 from .predictor import Predictor
+from .primitives import LIMIT
 from .spelling import format_label, format_name, format_number
 from .terms import Feature, Step, Term, features_of, uses_of
 from .text import Printer, digits_for
@@ -56,7 +57,12 @@ def scalings(printer: Printer) -> list[tuple[str, str]]:
         text = printer.scaling(feature).text
         if feature.is_held and not feature.is_indicator:
             low, high = printer.constant(feature.low).text, printer.constant(feature.high).text
-            text += f"{printer.words(', kept within ')}[{low}, {high}]"
+            is_one_sided = LIMIT in (-feature.low, feature.high)
+            text += (
+                printer.words(f", kept {_range(feature)}")
+                if is_one_sided
+                else f"{printer.words(', kept within ')}[{low}, {high}]"
+            )
         lines.append((printer.phrases[feature].text, text))
     return lines
 
@@ -114,8 +120,11 @@ def _is_positive(term: Term) -> bool:
 
 
 def _range(feature: Feature) -> str:
-    low, high = (format_number(end, digits_for(end, feature.high - feature.low)) for end in feature[-2:])
-    return f"from {low} to {high}"
+    span = feature.high - feature.low
+    low, high = (format_number(end, digits_for(end, span)) for end in (feature.low, feature.high))
+    if feature.high == LIMIT:
+        return f"at least {low}"
+    return f"at most {high}" if feature.low == -LIMIT else f"from {low} to {high}"
 
 
 def _fill(model: Predictor, feature: Feature) -> str:

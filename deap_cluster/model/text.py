@@ -10,6 +10,7 @@ import numpy as np
 from .conditions import Comparison, alternatives_of, as_comparison, is_condition, is_plain_indicator
 from .names import Names
 from .predictor import Predictor
+from .primitives import LIMIT
 from .spelling import DIGITS, format_label, format_name, format_number
 from .terms import Feature, Step, Term, features_of, steps_of, uses_of
 
@@ -155,7 +156,7 @@ class Printer:
     def scores(self) -> list[tuple[str, list[str]]]:
         """Each score's name and its summands: the weighted terms in order, then the bias."""
         model, detail, scores = self.model, 10 * self._score_scale(), []
-        idle = ~model.weights.any(axis=0)
+        idle = np.count_nonzero(model.weights, axis=0) == 0
         for number, (weights, bias) in enumerate(zip(model.weights, model.biases.tolist(), strict=True)):
             summands = []
             for weight, term, is_idle in zip(weights.tolist(), model.terms, idle, strict=True):
@@ -263,10 +264,12 @@ def is_multiplied_power(exponent: Term) -> bool:
 
 
 def _primes(features: Sequence[Feature]) -> dict[Feature, int]:
-    """A column's name stands for its first unscaled feature. Any other gets one prime more than the last."""
+    """A column's name stands for its least limited unscaled feature. Each other gets one prime more."""
     primes, named = {}, set()
     counts: Counter[Feature] = Counter()
-    for feature in features:
+    for feature in sorted(
+        features, key=lambda each: 0 if each.is_scaled else (each.low > -LIMIT) + (each.high < LIMIT)
+    ):
         base = base_of(feature)
         if not (feature.is_indicator or feature.is_scaled or base in named):
             named.add(base)

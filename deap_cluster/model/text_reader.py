@@ -156,8 +156,8 @@ class _Reader(Statements):
             len(scores) * len(places) <= MAX_WEIGHTS, f"classes times terms may be at most {MAX_WEIGHTS:,}"
         )
         weights = np.zeros((len(scores), len(places)))
-        for row, score in zip(weights, scores, strict=True):
-            row[[places[term] for term in score]] = list(score.values())
+        for row, own in zip(weights, scores, strict=True):
+            row[[places[term] for term in own]] = list(own.values())
         return list(places), weights, biases
 
     def _score_line(self) -> None:

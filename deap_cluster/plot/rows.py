@@ -17,7 +17,7 @@ from ..model.conditions import operands_of
 from .canvas import LITERAL, axes_for, checked_model, colours, folded, legend_beside, score_title
 
 _BINS = 50
-_SHOWN = ((0.01, "higher"), (0.99, "lower"))  # the quantiles of each class that the axis must reach
+_SHOWN = (0.01, 0.99)  # the quantiles of each class that the axis must reach
 _HEAVY_TAILS = 40  # the shown range in median distances, past which most rows would share a few bars
 _GRID = 250
 _MAX_POINTS = 5000
@@ -74,7 +74,7 @@ class _Squeeze(NamedTuple):
 
 def _bin_edges(sides: Sequence[np.ndarray], thresholds: list[float]) -> tuple[np.ndarray, _Squeeze]:
     """Edges, one of them at the first threshold, and the axis along which they are evenly spaced."""
-    ends = [np.quantile(side, share, method=way) for side in sides for share, way in _SHOWN] + thresholds
+    ends = [np.quantile(side, share, method="nearest") for side in sides for share in _SHOWN] + thresholds
     low, high, outputs = min(ends), max(ends), np.concatenate(sides)
     middle = np.median(outputs)
     is_heavy = (

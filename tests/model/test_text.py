@@ -65,6 +65,14 @@ def test_the_legend_states_directions_ranks_ranges_and_only_the_protections_that
     ]
 
 
+def test_a_column_that_is_held_only_from_below_says_so():
+    logarithm = step("log", AGE._replace(low=18.0))
+    assert "  age at least 18" in str(binary([logarithm])).splitlines()
+    both = binary([logarithm, AGE])
+    assert both.term_names == ["log(age')", "age"]
+    assert "age' = age, kept at least 18" in str(both).splitlines()
+
+
 @pytest.mark.parametrize("unit", [1e-6, 1.0, 1e9])
 def test_a_regression_prints_the_same_digits_in_any_unit(unit):
     model = Model(COLUMNS, None, [X1], [1.23456789 * unit], [9.87654321 * unit], target="sale price")
