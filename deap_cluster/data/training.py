@@ -85,7 +85,8 @@ class TrainingData:
             raise ValueError(
                 f"y holds only one class, {classes.tolist()[0]!r}; a classifier needs at least 2"
             )
-        name = name if isinstance(name, str) and name else None
+        # A series that was computed from one of the inputs inherits that input's name.
+        name = name if isinstance(name, str) and name not in ("", *(each.name for each in columns)) else None
         return cls(columns, cells, classes, targets, within_range(weights), None, weight_meaning, name)
 
     def __deepcopy__(self, memo: Any) -> Self:

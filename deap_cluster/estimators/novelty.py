@@ -52,15 +52,16 @@ class LGPNoveltyDetector(OutlierMixin, EvolvedEstimator):
 
     @property
     def offset_(self) -> float:
+        """The threshold on `score_samples`."""
         return self._fitted_model().info["threshold"]
 
     def predict(self, X: Any) -> np.ndarray:
         """1 for each normal row and -1 for each novel one."""
-        return self._fitted_model().predict(X)
+        return self._model_for(X).predict(X)
 
     def decision_function(self, X: Any) -> np.ndarray:
         """`score_samples` less `offset_`: positive for a normal row."""
-        return self._fitted_model().scores(X)[:, 0]
+        return self._model_for(X).scores(X)[:, 0]
 
     def score_samples(self, X: Any) -> np.ndarray:
         """The logarithm of each row's membership: 0 at best, and lower the more novel the row is."""

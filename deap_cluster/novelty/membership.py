@@ -1,6 +1,7 @@
 """`toolbox.compile`: a team as a `Model` whose score is a row's log membership above a threshold."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial, reduce
 from typing import NamedTuple
 
@@ -73,7 +74,8 @@ class Membership(Operator):
         threshold = lowest_normal - _MARGIN * (1 + abs(lowest_normal))
         terms = [term for part in parts for term in part.terms]
         weights = [weight for part in parts for weight in part.weights]
-        return Model(data.columns, [NOVEL, NORMAL], terms, weights, -threshold, {"threshold": threshold})
+        labelled = replace(data, classes=np.array([NOVEL, NORMAL]))
+        return Model.trained(labelled, terms, weights, -threshold, info={"threshold": threshold})
 
     def _errors(self, team: Program) -> dict[Feature, Term]:
         """Each target less its prediction, where the program pays for its length."""
