@@ -29,7 +29,8 @@ def program(name):
 @contextmanager
 def _scratch(account):
     """A folder, a port, and the options of a process in that folder. The servers refuse to run as root."""
-    with tempfile.TemporaryDirectory() as folder, socket.socket() as probe:
+    # Not under TMPDIR, which their accounts may be unable to enter.
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder, socket.socket() as probe:
         probe.bind((HOST, 0))
         port = probe.getsockname()[1]
         probe.close()

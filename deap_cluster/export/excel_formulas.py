@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from xlsxwriter.utility import xl_col_to_name
 
 from ..model.names import Names
@@ -152,10 +153,10 @@ class Layout:
         model = self.model
         typical = Runner(model.terms, model.used_columns).values(model.typical_cells[None])[:, 0]
 
-        def of_winner(by_score: Sequence[float]) -> str:
+        def of_winner(by_score: np.ndarray) -> str:
             if len(by_score) == 1:
                 return _number(by_score[0])
-            return f"INDEX({self.range_of(list(by_score))}, {self._winner()})"
+            return f"INDEX({self.range_of(by_score.tolist())}, {self._winner()})"
 
         return [
             of_winner(model.biases + model.weights @ typical),

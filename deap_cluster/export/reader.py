@@ -151,7 +151,8 @@ class Reader:
             case ast.UnaryOp(ast.Not(), operand):
                 return _flag(apply("logical_not", _truth(*read(operand))))
             case ast.IfExp(test, body, orelse):
-                return self._branch(*read(test), lambda: read(body)[0], lambda: read(orelse)[0])
+                yes, no = (partial(self._number, branch, scope) for branch in (body, orelse))
+                return self._branch(self._number(test, scope), yes, no)
             case ast.BoolOp(operator, [first, *others]):
                 both, joined = isinstance(operator, ast.And), self._number(first, scope)
                 for other in others:

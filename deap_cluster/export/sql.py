@@ -88,7 +88,8 @@ def to_sql(
     steps, printed = write(roots, language)
     results = [printed[root] for root in roots[: len(predicted) + len(scores)]]
     if model.classes is not None:
-        results.insert(0, _label(model, [printed[score] for score in scores], top and printed[top], spelling))
+        highest = printed[top] if top else None
+        results.insert(0, _label(model, [printed[score] for score in scores], highest, spelling))
 
     numbers = [
         printed[node].text

@@ -17,6 +17,7 @@ _DECIMAL = "'^[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)(e[-+]?[0-9]+)?$'"
 # PostgreSQL would stop at a code such as 1e999.
 _MODEST_DECIMAL = _DECIMAL.replace("[0-9]+)?$", "[0-9][0-9]?)?$")
 _WORD = "LOWER(TRIM(CAST({0} AS TEXT)))"
+_TRIM_SPACES = "TRIM({0}, ' ')"  # DuckDB would otherwise trim no-break spaces too
 _HELD = "WHEN {0} < {2} THEN {2} WHEN {0} > {3} THEN {3} ELSE COALESCE({0}, {1})"
 _WITHOUT_UNDERFLOW = "CASE WHEN SQRT(ABS({0})) @ SQRT(ABS({1})) < 1.572e-162 THEN 0.0 ELSE ({0}) @ ({1}) END"
 
@@ -74,6 +75,7 @@ _SHARED = Engine(
         "minimum": "CASE WHEN {0} < {1} THEN {0} ELSE {1} END",
         "maximum": "CASE WHEN {0} > {1} THEN {0} ELSE {1} END",
         "clip": "CASE WHEN {0} < {1} THEN {1} WHEN {0} > {2} THEN {2} ELSE {0} END",
+        "trim": _TRIM_SPACES,
         # SQLite casts a word to 0 without complaint, but the word then differs from its cast.
         "cast": "CASE WHEN TYPEOF({0}) = 'text' AND {0} <> CAST({0} AS DOUBLE) THEN 9e999 "
         "ELSE CAST({0} AS DOUBLE) END",
@@ -97,6 +99,7 @@ _ENGINES = {
     ),
     "duckdb": Engine(
         {
+            "trim": _TRIM_SPACES,
             "cast": "COALESCE(TRY_CAST({0} AS DOUBLE), 9e999)",
             "cast_duration": "COALESCE(TRY_CAST({0} AS DOUBLE), EPOCH(TRY_CAST({0} AS INTERVAL)), 9e999)",
         }

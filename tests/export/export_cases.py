@@ -44,6 +44,7 @@ TEXT_CELLS = [
     (coded("Aa", "aa", "nan"), ["Aa", " aa ", "AA", "nan", "NaN", "", None]),
     (coded("a", "a ", " a"), ["a", "a ", " a", "a  ", "A", " ", None]),
     (coded("Café", "cafe", "ÉTÉ"), ["CAFé", "CAFÉ", "Cafe", "cafè", "été", "éTÉ", "ete", "e\u0301te"]),
+    (coded("a\xa0", "b"), ["A\xa0 ", "a", "b\xa0", "b"]),
     (coded("a*", "a?", "%", "_"), ["ab", "a*", "A?", "%", "x", "_"]),
     (
         coded("02134", "7", "0.1"),

@@ -86,6 +86,12 @@ def test_a_saved_model_exports_the_same(name, classes, new_rows, tmp_path):
     assert (str(loaded), loaded.to_sql()) == (str(model), model.to_sql())
 
 
+@pytest.mark.parametrize("dialect", [None, "sqlite", "duckdb", "postgres", "mysql"])
+def test_a_default_formulas_sql_is_under_three_times_as_long_as_its_text(dialect):
+    for model in (fitted("formula", 2), fitted("squared", 0)):
+        assert len(model.to_sql(dialect=dialect)) < 3 * len(model.to_text())
+
+
 def as_text(cells):
     return cells.astype(object).map(str, na_action="ignore")
 
