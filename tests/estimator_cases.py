@@ -12,7 +12,12 @@ CLASSIFIERS = {
     "punn": partial(deap_cluster.PUNNClassifier, **SMALL),
     "formula": partial(deap_cluster.FormulaClassifier, **SMALL),
 }
-ESTIMATORS = CLASSIFIERS | {"novelty": partial(deap_cluster.LGPNoveltyDetector, **SMALL)}
+REGRESSORS = {
+    "lgp-regressor": partial(deap_cluster.LGPRegressor, **SMALL),
+    "punn-regressor": partial(deap_cluster.PUNNRegressor, **SMALL),
+    "formula-regressor": partial(deap_cluster.FormulaRegressor, **SMALL),
+}
+ESTIMATORS = CLASSIFIERS | REGRESSORS | {"novelty": partial(deap_cluster.LGPNoveltyDetector, **SMALL)}
 
 
 def curved_table(rows=150, classes=2, seed=0):

@@ -43,7 +43,7 @@ class _NetworkEstimator(EvolvedEstimator):
     def _model_of(self, run: Run) -> Model:
         stage = run.hooks[0]
         self.network_, self.archive_, self.stages_ = stage.best, stage.archive, stage.stages
-        return run.toolbox.compile(self.network_)
+        return run.toolbox.compile(self.network_, capped=self._task == "regression")
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -63,5 +63,6 @@ class PUNNRegressor(_NetworkEstimator, EvolvedRegressor):
     """A weighted sum of products of powers of the columns, evolved by HEPCD to lower the squared error.
 
     The fitness is "penalised_mse" (see `punn.make_toolbox`), and the stages cluster networks by their
-    residuals. Parameters and fitted attributes are `PUNNClassifier`'s, without `class_weight`.
+    residuals. In the model, no product rises above its highest training value. Parameters and fitted
+    attributes are `PUNNClassifier`'s, without `class_weight`.
     """

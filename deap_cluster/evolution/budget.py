@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -76,8 +75,6 @@ class Budget:
                 cleanup.enter_context(
                     self._changed(threads=threads, pool=pool and cleanup.enter_context(pool))
                 )
-            if _current.get(None) is None:
-                cleanup.callback(_current.reset, _current.set(self))
             yield
 
     def until(self, deadline: float) -> AbstractContextManager[None]:
@@ -102,11 +99,7 @@ class Budget:
                 size = min(size, max(share, int(_WORTH_THREADS / 2 / seconds_each)))
             chunks.append((start, start := min(start + size, count)))
         chunks.reverse()
-        helpers = (
-            [pool.submit(copy_context().run, self._work, task, chunks) for _ in range(self.threads - 1)]
-            if pool
-            else []
-        )
+        helpers = [pool.submit(self._work, task, chunks) for _ in range(self.threads - 1)] if pool else []
         try:
             self._work(task, chunks)
         finally:
@@ -144,19 +137,3 @@ def _thread_count(n_jobs: Any) -> int:
         raise ValueError("n_jobs must not be 0; use 1 for one thread or -1 for all cores")
     count = check_count("n_jobs", n_jobs, -1024, 1024)
     return count if count > 0 else max(cpu_count() + 1 + count, 1)
-
-
-# The ambient form, until its last callers take a budget.
-_current: ContextVar[Budget] = ContextVar("budget")
-
-
-def seconds_left() -> float:
-    return _current.get(Budget()).seconds_left()
-
-
-def check_time() -> None:
-    _current.get(Budget()).check_time()
-
-
-def in_chunks(task: Callable[[int, int], Any], count: int, seconds_each: float) -> None:
-    _current.get(Budget()).in_chunks(task, count, seconds_each)

@@ -17,6 +17,7 @@ from ..settings import check_count, check_number
 from . import generation
 from .individual import Individual
 from .log import Log
+from .parcels import Parcel
 from .toolbox import Toolbox, as_toolbox
 
 _WHOLE_RUN_SETTINGS = {"hooks", "halloffame", "stall", "checkpoint"}
@@ -62,11 +63,10 @@ def evolve_islands(
             if done and migrants:
                 islands = _after_migration(islands, migrants, toolbox)
             seeds = [view.randomness.seed() if view.may_use_global_random() else None for _ in islands]
-            task = partial(_stretch, partial(evolve, **settings), min(interval, ngen - done), deadline)
-            results = parallel(
-                delayed(task)(*each) for each in zip(islands, toolboxes, states, seeds, strict=True)
-            )
-            for number, (evolved, state, log) in enumerate(results):
+            stretch = partial(_stretch, partial(evolve, **settings), min(interval, ngen - done), deadline)
+            tasks = (partial(stretch, *each) for each in zip(islands, toolboxes, states, seeds, strict=True))
+            for number, result in enumerate(parallel(delayed(_opened)(Parcel(task)) for task in tasks)):
+                evolved, state, log = result.contents
                 if isinstance(toolbox, Toolbox) and isinstance(evolved[0], Individual):
                     for individual in evolved:
                         individual.space = toolbox.space  # a worker's copy would look like another toolbox's
@@ -100,6 +100,10 @@ def _continue_log(log: tools.Logbook, stretch: tools.Logbook, done: int) -> None
         log.seconds += [sum(log.seconds[-1:]) + each for each in stretch.seconds[first:]]
     for name, chapter in stretch.chapters.items():
         _continue_log(log.chapters[name], chapter, done)
+
+
+def _opened(task: Parcel) -> Parcel:
+    return Parcel(task.contents())
 
 
 def _stretch(

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from ..fitted import Model
@@ -12,7 +13,7 @@ from ..settings import check_choice
 from .canvas import axes_for, checked_model, colours, legend, legend_beside, shortened
 
 if TYPE_CHECKING:
-    from ..punn import Stage
+    from ..evolution import Stage
 
 _NOT_FITNESS = ("gen", "nevals", "evals", "stage", "std")
 _FIELD_NAMES = {"avg": "population mean", "validation": "best, on held-out rows"}
@@ -162,26 +163,30 @@ def _mark_stages(ax: Axes, runs: list[Any], x: str) -> None:
 
 
 def stage_clusters(stage: "Stage", ax: Axes | None = None) -> Axes:
-    """The networks of one HEPCD stage, placed so that those which get the same rows right lie together.
+    """The individuals of one HEPCD stage, placed so that those which behave alike lie together.
 
-    The axes are the first two principal components of the vectors that k-means saw.
+    The axes are the first two principal components of the vectors that were clustered. A star marks the one
+    in each cluster that was refined, and the legend says what it gained.
     """
-    centred = stage.correct - stage.correct.mean(axis=0)
+    centred = stage.vectors - stage.vectors.mean(axis=0)
     left, spreads, _ = np.linalg.svd(centred, full_matrices=False)
     points = np.pad(left * spreads, [(0, 0), (0, 1)])[:, :2]
     ax = axes_for(ax, 7.6)
+    form = ".1%" if stage.measure == "accuracy" else ".4g"
     handles, labels = [], []
-    for chosen, refined, colour in zip(
-        stage.chosen, stage.refined_accuracies, colours(len(stage.chosen)), strict=True
-    ):
+    refinements = zip(stage.chosen, stage.refined_merits, colours(len(stage.chosen)), strict=True)
+    for number, (chosen, refined, colour) in enumerate(refinements, 1):
         x, y = points[stage.clusters == stage.clusters[chosen]].T
         handles.append(ax.scatter(x, y, s=18, color=colour, alpha=0.5, linewidths=0))
         ax.scatter(
             points[chosen, 0], points[chosen, 1], s=170, marker="*", color=colour, ec="black", zorder=3
         )
-        labels.append(f"{len(x)}: {stage.accuracies[chosen]:.1%} → {refined:.1%}")
-    title = "Networks in the cluster:\ntraining accuracy of its ★\nbefore → after refinement"
-    legend_beside(ax, handles, labels, title=title, title_fontsize="small")
+        members = f"{len(x)} member{'s' * (len(x) > 1)}"
+        labels.append(
+            f"cluster {number}, {members}\n{stage.measure} {stage.merits[chosen]:{form}} → {refined:{form}}"
+        )
+    handles.append(Line2D([], [], linestyle="", marker="*", markersize=12, color="white", mec="black"))
+    legend_beside(ax, handles, [*labels, "its best, refined\nfrom → to"], labelspacing=1.0)
     ax.set(xlabel="first principal component", ylabel="second principal component")
     ax.set_title(f"Clusters at generation {stage.generation}")
     return ax

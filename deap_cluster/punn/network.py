@@ -6,6 +6,7 @@ weight of 0 is an absent connection. Class 0 has no output: its score is 0, whic
 """
 
 from collections.abc import Sequence
+from decimal import ROUND_CEILING, Context
 from functools import partial, reduce
 from typing import Any
 
@@ -15,6 +16,7 @@ from ..evolution.individual import Individual, Space, fitness_with
 from ..evolution.operators import Operator
 from ..evolution.table_evaluation import TableEvaluation
 from ..fitted import Model
+from ..model.runner import Runner
 from ..model.terms import Term, step
 
 
@@ -133,12 +135,16 @@ class Network(Individual):
 
 
 class Compilation(Operator):
-    """`compile(network)` returns a `Model`: equations 2, 3 and 5, or for numbers the scaled output."""
+    """`compile(network)` returns a `Model`: equations 2, 3 and 5, or for numbers the scaled output.
+
+    With `capped=True`, a product of several inputs is kept from rising above its highest training value,
+    which it would where a new row combines their extremes.
+    """
 
     def __init__(self, evaluation: TableEvaluation) -> None:
         self.evaluation = evaluation
 
-    def __call__(self, network: Network) -> Model:
+    def __call__(self, network: Network, capped: bool = False) -> Model:
         weights, biases = network.coefficients.T, network.biases
         if self.evaluation.objective.is_scaled:
             self.evaluation.check(network)
@@ -146,4 +152,18 @@ class Compilation(Operator):
             weights, biases = slope * weights, slope * biases + intercept
         elif len(biases) > 1:
             weights, biases = np.vstack([np.zeros_like(weights[0]), weights]), np.r_[0.0, biases]
-        return Model.trained(self.evaluation.data, network.space.terms(network.genes), weights, biases)
+        data, terms = self.evaluation.data, network.space.terms(network.genes)
+        if capped:
+            highest, inputs = (
+                Runner(terms).values(data.cells).max(axis=1),
+                np.count_nonzero(network.exponents, 1),
+            )
+            terms = [
+                step("min", term, _rounded_up(top)) if count > 1 else term
+                for term, top, count in zip(terms, highest.tolist(), inputs, strict=True)
+            ]
+        return Model.trained(data, terms, weights, biases)
+
+
+def _rounded_up(value: float) -> float:
+    return float(Context(prec=2, rounding=ROUND_CEILING).create_decimal_from_float(value))

@@ -164,12 +164,12 @@ class Refinement(Operator):
         refined = (
             _in_standard_units(network, evaluation) if evaluation.objective.is_scaled else clone(network)
         )
-        start = refined.weights
-        pull = evaluation.penalty_strength / USUAL_EXPONENT**2
-        with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError, OutOfTime):
-            system = ReducedSystem(Residuals(refined, evaluation), start, evaluation.budget, pull)
-            _minimise(system, start, tolerance, max_nfev)
-        refined.weights = system.best
+        residuals, pull = Residuals(refined, evaluation), evaluation.penalty_strength / USUAL_EXPONENT**2
+        for _ in range(2 if pull else 1):  # the pull is a share of the error, which the first pass lowers
+            with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError, OutOfTime):
+                system = ReducedSystem(residuals, refined.weights, evaluation.budget, pull)
+                _minimise(system, refined.weights, tolerance, max_nfev)
+            refined.weights = system.best
         if follows_own_loss(self.toolbox):
             return refined
         try:

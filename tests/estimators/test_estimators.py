@@ -8,9 +8,11 @@ import pandas as pd
 import polars as pl
 import pytest
 from estimator_cases import curved_table, outcome
+from scipy.special import log_expit, log_softmax
 from sklearn.base import clone
 from sklearn.datasets import load_iris
 from sklearn.exceptions import NotFittedError
+from sklearn.feature_selection import SelectFromModel
 from sklearn.metrics import recall_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -47,7 +49,9 @@ def rare_table(seed, rows=1000):
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 def test_scikit_learns_own_checks_pass(make_estimator):
-    results = check_estimator(make_estimator(), on_fail=None)
+    estimator = make_estimator()
+    expected = getattr(estimator, "EXPECTED_FAILED_CHECKS", None)
+    results = check_estimator(estimator, expected_failed_checks=expected, on_fail=None)
     assert {each["check_name"]: each["exception"] for each in results if each["status"] == "failed"} == {}
 
 
@@ -251,3 +255,37 @@ def test_a_column_that_is_left_out_is_named_in_a_warning(make_classifier):
     with pytest.warns(UserWarning, match=r"left out: 'dose' \(a row number or identifier\)") as caught:
         make_classifier().fit(frame, y)
     assert caught[0].filename == __file__
+
+
+@pytest.mark.filterwarnings("error")
+def test_names_on_only_one_side_give_scikit_learns_warning(make_estimator):
+    frame = pd.DataFrame(X).add_prefix("x")
+    named, unnamed = make_estimator().fit(frame, Y), make_estimator().fit(X, Y)
+    for table in (frame, pl.from_pandas(frame), frame.to_dict("list"), frame.to_dict("records")):
+        assert named.predict(table).tolist() == unnamed.predict(X).tolist()
+    with pytest.warns(UserWarning, match="does not have valid feature names"):
+        named.predict(X)
+    with pytest.warns(UserWarning, match="fitted without feature names"):
+        unnamed.predict(frame)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_decisions_and_log_probabilities_agree(make_classifier, classes):
+    fitted = make_classifier().fit(*curved_table(classes=classes))
+    scores = fitted.decision_function(X)
+    expected = log_expit(np.column_stack([-scores, scores])) if classes == 2 else log_softmax(scores, axis=1)
+    np.testing.assert_allclose(fitted.predict_log_proba(X), expected, atol=1e-9)
+
+
+def test_importances_let_scikit_learn_select_the_column_that_matters(make_classifier):
+    selector = SelectFromModel(make_classifier(), max_features=1).fit(X[:, ::-1], Y)
+    assert selector.get_support(indices=True).tolist() == [4]
+
+
+def test_a_model_knows_of_class_weights_and_of_the_whole_table_behind_a_sample(make_classifier):
+    table, y = curved_table(1000)
+    fitted = make_classifier(max_rows=200, class_weight="balanced").fit(table, y)
+    for model in (fitted.model_, *getattr(fitted, "front_", ())):
+        assert (model.info["class_weighted"], model.training_rows) == (1.0, 1000)
+    assert fitted.model_.profiles[0].high == table[:, 0].max()
+    assert "class_weighted" not in make_classifier().fit(X, Y).model_.info

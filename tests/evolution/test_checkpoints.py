@@ -6,10 +6,13 @@ import shutil
 import signal
 import time
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import released_samples
 from deap import tools
 from estimator_cases import curved_table, outcome
 from sklearn.model_selection import GridSearchCV
@@ -19,7 +22,9 @@ from deap_cluster.evolution import Hook, checkpoint
 from deap_cluster.evolution.checkpoint import read_checkpoint
 
 X, Y = curved_table()
+pytestmark = pytest.mark.filterwarnings("error:Starting afresh")
 COSTS = {"alarm": 1, "miss": 1}
+CONFIG = SimpleNamespace(costs=SimpleNamespace(miss=1))
 SAMPLE = Path(__file__).parents[1] / "released" / "checkpoint_version_1.npz"
 
 
@@ -50,10 +55,10 @@ def test_an_interrupted_fit_resumes_and_a_finished_one_is_not_run_again(make_est
 
 
 def test_a_resumed_run_asks_the_hook_that_stopped_it_again(make_estimator, tmp_path):
-    stops = [2]
-    stopped = make_estimator(checkpoint=tmp_path, hooks=[lambda gen, population, logbook: gen in stops])
+    (flag := tmp_path / "stop").touch()
+    stopped = make_estimator(checkpoint=tmp_path, hooks=[lambda gen, *_: gen == 2 and flag.exists()])
     assert outcome(stopped.fit(X, Y), X) == outcome(stopped.fit(X, Y), X)
-    stops.clear()
+    flag.unlink()
     assert outcome(stopped.fit(X, Y), X) == outcome(make_estimator().fit(X, Y), X)
 
 
@@ -156,8 +161,90 @@ def costly(outputs, y):
 def test_a_global_that_an_own_function_reads_through_a_helper_counts_as_a_setting(tmp_path, monkeypatch):
     for miss in (1, 5, 1):
         monkeypatch.setitem(COSTS, "miss", miss)
-        LGPClassifier(costly, population_size=5, generations=1, checkpoint=tmp_path).fit(X, Y)
+        LGPClassifier(costly, population_size=5, generations=1, random_state=0, checkpoint=tmp_path).fit(X, Y)
     assert len(list(tmp_path.iterdir())) == 2
+
+
+def by_attribute(outputs, y):
+    return -np.sum((outputs > 0) > y) - CONFIG.costs.miss * np.sum((outputs > 0) < y)
+
+
+def by_environment(outputs, y):
+    return -np.sum((outputs > 0) > y) - int(os.getenv("COST_OF_A_MISS")) * np.sum((outputs > 0) < y)
+
+
+@pytest.mark.parametrize("fitness", [by_attribute, by_environment])
+@pytest.mark.filterwarnings("always:Starting afresh")
+def test_a_cost_that_the_code_does_not_show_still_gives_a_fresh_fit(fitness, tmp_path, monkeypatch, recwarn):
+    fit = partial(LGPClassifier, fitness, population_size=20, generations=5, random_state=0)
+    for miss in (1, 20):
+        monkeypatch.setattr(CONFIG.costs, "miss", miss)
+        monkeypatch.setenv("COST_OF_A_MISS", str(miss))
+        assert outcome(fit(checkpoint=tmp_path).fit(X, Y), X) == outcome(fit().fit(X, Y), X)
+    assert fitness is by_attribute or "now get another fitness" in str(recwarn.pop().message)
+
+
+def stop_at(last, gen, population, logbook):
+    return gen >= last
+
+
+class StopAt:
+    def __init__(self, last):
+        self.last, self.seen = last, []
+
+    def __call__(self, gen, population, logbook):
+        self.seen.append(gen)
+        return gen >= self.last
+
+
+@pytest.mark.parametrize(
+    "hook_for",
+    [
+        StopAt,
+        lambda last: StopAt(last).__call__,
+        lambda last: partial(stop_at, last),
+        lambda last: lambda gen, *_: gen >= last,
+        lambda last: lambda gen, *_, limits={"last": last}: gen >= limits["last"],
+    ],
+)
+def test_a_plain_hook_with_another_setting_starts_afresh_and_says_so(hook_for, tmp_path):
+    fit = partial(LGPClassifier, population_size=10, random_state=0, checkpoint=tmp_path)
+    fit(hooks=[hook_for(9)]).fit(X, Y)
+    with pytest.warns(UserWarning, match="Starting afresh.* of plain hook 1 has changed"):
+        assert len(fit(hooks=[hook_for(2)]).fit(X, Y).logbook_) == 3
+
+
+def test_what_a_plain_hook_remembers_does_not_stop_a_run_from_resuming(tmp_path):
+    fitted = LGPClassifier(population_size=10, random_state=0, checkpoint=tmp_path, hooks=[hook := StopAt(3)])
+    fitted.fit(X, Y).fit(X, Y)
+    assert hook.seen == [0, 1, 2, 3, 3]
+
+
+def test_an_unseeded_fit_resumes_until_it_has_finished_and_then_starts_anew(tmp_path):
+    fit = partial(LGPClassifier, population_size=10, generations=5, checkpoint=tmp_path)
+    with pytest.raises(KeyboardInterrupt):
+        fit(hooks=[Probe(3)]).fit(X, Y)
+    first = fit(hooks=[probe := Probe()]).fit(X, Y)
+    assert probe.seen == [3, 4, 5]
+    with pytest.warns(UserWarning, match="without a random_state"):
+        assert fit(hooks=[Probe()]).fit(X, Y).logbook_ != first.logbook_
+
+
+@pytest.mark.parametrize(("failures", "files"), [(1, 1), (10**6, 0)])
+def test_a_save_that_fails_costs_one_warning_and_not_the_fit(
+    make_estimator, failures, files, tmp_path, monkeypatch
+):
+    whole, attempts, replace = outcome(make_estimator().fit(X, Y), X), [], os.replace
+
+    def locked(source, target):
+        if str(target).endswith(".npz") and attempts.append(1) is None and len(attempts) <= failures:
+            raise PermissionError(13, "Permission denied")
+        replace(source, target)
+
+    monkeypatch.setattr(os, "replace", locked)
+    with pytest.warns(UserWarning, match=r"Could not save .*\(Permission denied\); the run goes on") as said:
+        assert outcome(make_estimator(checkpoint=tmp_path).fit(X, Y), X) == whole
+    assert (len(said), len(list(tmp_path.iterdir()))) == (1, files)
 
 
 def flipped(content):
@@ -208,3 +295,19 @@ def test_a_stored_version_1_file_still_resumes(tmp_path):
     assert famous[0].fitness.values[0] >= stored["best"]["scores"][0, 0]
     assert PUNNClassifier(max_nodes=2, generations=0, initial_population=SAMPLE).fit(X, Y).score(X, Y) > 0.6
     assert len(population) == 6
+
+
+@pytest.mark.parametrize("name", ["lgp", "punn", "novelty"])
+def test_a_released_checkpoint_opens_whole_and_its_individuals_mean_what_they_did(name):
+    path = released_samples.FOLDER / f"{name}.npz"
+    stored = read_checkpoint(path)
+    assert [entry["best"] for entry in stored["log"]["entries"]] == [
+        e["max"] for e in stored["log"]["entries"]
+    ]
+    resumed = released_samples.estimator(name, generations=0, initial_population=path)
+    resumed.fit(*released_samples.table())
+    best = stored["answer"] or stored["best"]
+    assert any(
+        np.array_equal(each.genes, best["genes"][best["scores"].argmax()]) for each in resumed.population_
+    )
+    assert resumed.logbook_[0]["best"] == pytest.approx(best["scores"].max(), rel=0.02)
