@@ -7,6 +7,7 @@ import numpy as np
 
 from ..data.frames import TypedTable
 from ..data.schema import read_cells
+from ..data.statistics import moments_of
 from ..data.training import TrainingData
 from .effects import directions_of, reads_value
 from .losses import LogLoss
@@ -19,6 +20,7 @@ _LARGEST_DESIGN = 30_000_000  # numbers; a longer table is sampled
 _FEWEST_ROWS = 5000
 # Separable classes and counts of 0 need a ridge to keep the weights finite. Least squares does not.
 _RIDGES = {"softmax": 0.1, "log": 0.1, "identity": 1e-9}
+_LARGEST_RIDGE = 1.0
 
 _Model = TypeVar("_Model", bound=Predictor)
 
@@ -39,6 +41,13 @@ def refit(
     allowed, signs = _bounds(model)
     ridge = _RIDGES[model.loss.link]
     weights, biases = fit_weights(values, data, model.loss, allowed=allowed, signs=signs, ridge=ridge)
+    if isinstance(model.loss, LogLoss) and weights.any():
+        # Few rows must not make a model certain. A normal prior as wide as the weights just found
+        # shrinks weak effects, and leaves a sharp rule alone.
+        standardised = (weights * moments_of(values, data.weights)[1])[weights != 0]
+        ridge = min(1 / np.mean(standardised**2), _LARGEST_RIDGE)
+        if ridge > _RIDGES["softmax"]:
+            weights, biases = fit_weights(values, data, model.loss, allowed=allowed, signs=signs, ridge=ridge)
     # The rows say nothing about a term that is the same on all of them, so it keeps its weight.
     is_constant = values.min(axis=1) == values.max(axis=1)
     biases -= (model.weights - weights)[:, is_constant] @ values[is_constant, 0]

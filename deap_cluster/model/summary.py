@@ -81,6 +81,8 @@ def legend(model: Predictor) -> list[str]:
     for column in dict.fromkeys(model.columns[each.column] for each in graded if each.kind == "rank"):
         opening = f"{format_name(column.name)} ranks from 0 upwards as"
         lines += wrapped(opening, list(map(format_label, column.categories)))
+    if durations := [model.columns[i].name for i in model.used_columns if model.columns[i].duration]:
+        lines += wrapped("Counted in seconds:", list(map(format_name, durations)))
     held = [each for each in graded if each.is_held and each.kind == "number" and each not in printer.primes]
     if held:
         lines.append("Columns are held within their training range. Values beyond it count as its end:")

@@ -17,7 +17,7 @@ from ..model.conditions import operands_of
 from .canvas import LITERAL, axes_for, checked_model, colours, folded, legend_beside, score_title
 
 _BINS = 50
-_SHOWN = (0.01, 0.99)  # the quantiles of each class that the axis must reach
+_TAIL = 0.01  # the share of each class, at each end, that the axis need not reach
 _HEAVY_TAILS = 40  # the shown range in median distances, past which most rows would share a few bars
 _GRID = 250
 _MAX_POINTS = 5000
@@ -74,7 +74,8 @@ class _Squeeze(NamedTuple):
 
 def _bin_edges(sides: Sequence[np.ndarray], thresholds: list[float]) -> tuple[np.ndarray, _Squeeze]:
     """Edges, one of them at the first threshold, and the axis along which they are evenly spaced."""
-    ends = [np.quantile(side, share, method="nearest") for side in sides for share in _SHOWN] + thresholds
+    ends = [np.quantile(side, _TAIL, method="higher") for side in sides] + thresholds
+    ends += [np.quantile(side, 1 - _TAIL, method="lower") for side in sides]
     low, high, outputs = min(ends), max(ends), np.concatenate(sides)
     middle = np.median(outputs)
     is_heavy = (

@@ -35,7 +35,7 @@ def test_the_weights_are_those_of_a_linear_model_on_the_terms(heading, y, refere
     model = model_of(heading)
     refitted = model.refit(X, y)
     reference.fit(model.term_values(X), y)
-    assert head(refitted) == pytest.approx(np.r_[np.ravel(reference.coef_), reference.intercept_], rel=3e-3)
+    assert head(refitted) == pytest.approx(np.r_[np.ravel(reference.coef_), reference.intercept_], rel=0.01)
     assert (refitted.terms, refitted.loss, head(model).tolist()) == (model.terms, model.loss, [9, 9, 0])
     assert refitted.is_training_table(X)
 
@@ -44,6 +44,11 @@ def test_an_exact_law_is_not_shrunk_and_huber_resists_outliers():
     assert head(model_of("loss squared").refit(X[:12], SIGNAL[:12])) == pytest.approx([0.5, -1, -0.5])
     spoilt = SIGNAL + 1000 * (np.arange(2000) % 50 == 0)
     assert head(model_of("loss huber 0.1").refit(X, spoilt)) == pytest.approx([0.5, -1, -0.5], abs=0.01)
+
+
+def test_a_sharp_rule_is_not_blunted():
+    model = model_of(formula="score = (x > 4)").refit(X[:300], np.where(X.x[:300] > 4, "yes", "no"))
+    assert model.predict_proba(X).max(axis=1).min() > 0.99
 
 
 def test_classes_keep_their_order_and_their_own_terms():

@@ -73,6 +73,10 @@ def test_a_column_that_is_held_only_from_below_says_so():
     assert "age' = age, kept at least 18" in str(both).splitlines()
 
 
+def test_a_duration_names_its_unit():
+    assert "Counted in seconds: wait" in str(binary([AGE], columns=[Column("wait", duration=True)]))
+
+
 @pytest.mark.parametrize("unit", [1e-6, 1.0, 1e9])
 def test_a_regression_prints_the_same_digits_in_any_unit(unit):
     model = Model(COLUMNS, None, [X1], [1.23456789 * unit], [9.87654321 * unit], target="sale price")
