@@ -97,7 +97,7 @@ class ProgramEvaluation(TableEvaluation):
         return self.by_program(genes)[..., 0] * self.objective.weights[0]
 
     @property
-    def screens(self) -> bool:  # type: ignore[override]
+    def screens(self) -> bool:
         """Whether `screen` has left any score in float32."""
         return self.interpreter.has_screened
 

@@ -12,9 +12,11 @@ import pandas as pd
 from .harness import Bench, estimator, generated_table, in_fresh_process, report, report_ratio
 
 
-def _process_seconds(bench: Bench, *arguments: str) -> float:
+def _process_seconds(bench: Bench, folder: str, *arguments: str) -> float:
+    # With bytecode kept, as after an install. Compiling pandas from source would flatter the ratio.
+    variables = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": folder}
     before = os.times()
-    subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
+    subprocess.run([sys.executable, *arguments], check=True, capture_output=True, env=variables)
     after = os.times()
     return sum(after[2:4]) - sum(before[2:4]) if bench.cpu_time else after.elapsed - before.elapsed
 
@@ -33,9 +35,10 @@ def cold_predict(bench: Bench) -> None:
             ("-m", "deap_cluster", "export", model, "--format", "python"),
         ]
         rounds = [
-            [_process_seconds(bench, *each) for each in commands] for _ in range(2 * len(bench.seeds) + 1)
+            [_process_seconds(bench, folder, *each) for each in commands]
+            for _ in range(2 * len(bench.seeds) + 2)
         ]
-    pandas, predict, export = map(statistics.median, zip(*rounds, strict=True))
+    pandas, predict, export = map(statistics.median, zip(*rounds[1:], strict=True))
     report_ratio(f"predict: {predict:.2f} s against {pandas:.2f} s", predict / pandas, most=2.5, goal=1.5)
     report(f"export as Python: {export:.2f} s", f"{export / pandas:.2f} ×")
 
