@@ -1,1 +1,1 @@
-"""Tables in files: find the header (`sheets`), read the cells (`cells`), type the columns (`inputs`)."""
+"""Tables, from files or in memory: one schema for their columns, and the rows, weights and samples to fit."""
