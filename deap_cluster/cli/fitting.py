@@ -12,13 +12,14 @@ from joblib import Parallel, delayed
 from tqdm import tqdm
 
 from ..data.reading import Rows, read_training
+from ..data.sheets import listing
 from ..data.training import TrainingData
 from ..files import atomic_path
 from ..parallel import StopWhenCancelled, workers
+from ..report.leaks import telling_columns
 from ..report.record import front_entries, held_out_entries
 from . import folds, scoring, summary
 from .files import check_output, check_threshold, class_number, facing, save_model, source_of, writing
-from .leaks import leak_notes
 from .search import check_search, make_estimator
 
 
@@ -43,14 +44,13 @@ def fit(options: Namespace) -> None:
     fit_once = is_huge and len(splits) == 1 and not options.start_from
     if options.start_from and splits:
         result["notes"].insert(0, "The score is of fresh runs: the given population may have seen any row.")
-    # After a single fit only the peers remain, and they get what it leaves of the time.
     shares = scoring.time_shares(estimator, options.max_time, 1 + len(splits))
     result |= {"score": None, "interrupted": False, "files": []}
 
     # The model comes first, so that an interruption while scoring costs only the score.
     try:
         seconds = next(shares)
-        if fit_once and seconds:
+        if fit_once and seconds:  # it has both halves of the time, less what the peers need
             seconds *= 2 * (1 - scoring.PEER_SHARE * options.peers)
         scoring.fit_part(estimator, data, splits[0].train if fit_once else None, seconds)
     except KeyboardInterrupt:
@@ -135,9 +135,19 @@ def _prepare(options: Namespace) -> _Job:
             column._asdict() | {"missing": None if column.kind == "ignored" else count}
             for column, count in zip(data.columns, missing, strict=True)
         ],
-        "notes": [*rows.notes, *leak_notes(data), *[summary.CLASS_WEIGHTED] * bool(options.class_weight)],
+        "notes": [*rows.notes, *_leak_notes(data), *[summary.CLASS_WEIGHTED] * bool(options.class_weight)],
     }
     return _Job(rows, data, positive, estimator, result)
+
+
+def _leak_notes(data: TrainingData) -> list[str]:
+    if not (names := telling_columns(data)):
+        return []
+    subject = f"Column {listing(names)}" if len(names) == 1 else f"Each of the columns {listing(names)}"
+    return [
+        f"{subject} alone nearly gives the target away. If it is known only after the outcome, "
+        "it is a leak: leave it out with --ignore."
+    ]
 
 
 def _add_score(job: _Job, outcomes: Sequence[scoring.Outcome], options: Namespace) -> None:

@@ -8,10 +8,12 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from .. import __version__
+from ..data.training import TrainingData
 from ..fitted import Model
 from ..settings import check_number
 from . import drift, effects, performance, points
 from .charts import signed
+from .leaks import telling_columns
 from .metrics import (
     MEASURES,
     baseline_scores,
@@ -90,7 +92,7 @@ def fingerprint(model: Model) -> str:
 def _results(review: Review, threshold: float | None) -> dict[str, Any]:
     """What the model predicts for these rows and, if their outcomes are known, how well."""
     classes, truth, weights = review.model.classes, review.truth, review.weights
-    results: dict[str, Any] = {"scores": None}
+    results: dict[str, Any] = {"scores": None, "leaks": []}
     if len(review.labels) == 2:
         results["cuts"] = performance.cuts_of(review, 0.5 if threshold is None else threshold)
     if classes is not None:
@@ -106,6 +108,9 @@ def _results(review: Review, threshold: float | None) -> dict[str, Any]:
         "baseline": baseline_scores(classes, truth, constant, weights),
         "mean_outcome": constant.tolist(),
     }
+    if review.X.columns:
+        rows = TrainingData(review.X.columns, review.X.cells, classes, truth, weights, weight_meaning="auto")
+        results["leaks"] = telling_columns(rows)
     if classes is None:
         bands = performance.bands_of(review, review.predicted, truth)
         return results | {"errors": performance.error_charts(review), "bands": bands}

@@ -200,7 +200,7 @@ def test_export(run, tmp_path):
     ("command", "message"),
     [
         ("fit t.csv --target nope --out old.csv", "the columns are 'size', 'area', 'label'"),
-        ("fit t.csv --target size --task classification --out old.csv", "90 different values"),
+        ("fit t.csv --target size --task classification --out old.csv", "continuous"),
         ("fit t.csv --target label --positive maybe", "the classes are 'NA' and 'None'"),
         ("fit t.csv --target size --positive 1", "this is a regression"),
         ("fit t.csv --target size --threshold 0.2", "--threshold needs two classes"),

@@ -10,7 +10,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 from deap_cluster.cli.folds import make_splits
-from deap_cluster.cli.leaks import leak_notes
+from deap_cluster.report.leaks import telling_columns
 from deap_cluster.cli.peers import peer_answers
 from deap_cluster.data.training import TrainingData
 
@@ -142,12 +142,19 @@ def test_a_column_that_gives_the_label_away_is_named(random, rate):
     y = random.random(3000) < rate
     frame = pd.DataFrame({"noise": random.normal(size=3000), "helpful": random.normal(size=3000) + 2 * y})
     frame["shop"] = random.integers(400, size=3000).astype(str).astype(object) + "s"
-    assert leak_notes(TrainingData.of(pd.concat([frame] * 3), np.tile(y, 3))) == []
+    assert telling_columns(TrainingData.of(pd.concat([frame] * 3), np.tile(y, 3))) == []
     leaks = {
         "paid": y * random.random(3000),
         "closed": np.where(y, "late", "no"),
         "fee": np.where(y, np.nan, frame.noise),
     }
     for name, leak in leaks.items():
-        (note,) = leak_notes(TrainingData.of(frame.assign(**{name: leak}), y))
-        assert f"Column {name!r} alone" in note
+        assert telling_columns(TrainingData.of(frame.assign(**{name: leak}), y)) == [name]
+
+
+def test_fit_and_the_report_both_point_out_a_leak(run, random):
+    paid = random.normal(size=100)
+    pd.DataFrame({"paid": paid, "age": random.normal(size=100), "y": paid > 0}).to_csv("t.csv", index=False)
+    (note,) = json.loads(run("fit", "t.csv", *QUICK, "--folds", "0", "--out", "m.json").out)["notes"]
+    assert note.startswith("Column 'paid' alone nearly gives the target away")
+    assert "nearly gives the outcome away" in run("report", "m.json", "t.csv").out

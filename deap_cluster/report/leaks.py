@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from ..data.sheets import listing
 from ..data.training import TrainingData
 
 _FEWEST_ROWS, _MOST_ROWS, _MOST_CELLS = 30, 5_000, 2_000_000
@@ -10,8 +9,8 @@ _FEWEST_ROWS, _MOST_ROWS, _MOST_CELLS = 30, 5_000, 2_000_000
 _TELLS_CLASSES, _TELLS_NUMBERS = 0.85, 0.95
 
 
-def leak_notes(data: TrainingData) -> list[str]:
-    """A note that names such columns, if there are any."""
+def telling_columns(data: TrainingData) -> list[str]:
+    """The names of the columns that each explain nearly all of the target."""
     most = max(min(_MOST_ROWS, _MOST_CELLS // len(data.columns)), 10 * _FEWEST_ROWS)
     sample = data.condensed(most).repeated(most)  # without copies, which would agree with each other
     if len(sample.targets) < _FEWEST_ROWS or not np.ptp(sample.targets):
@@ -25,10 +24,4 @@ def leak_notes(data: TrainingData) -> list[str]:
         shares = np.bincount(sample.targets) / len(sample.targets)
         unexplained = (np.diff(ordered) != 0).mean(axis=1) / (1 - shares @ shares)
     telling = 1 - unexplained >= (_TELLS_NUMBERS if data.classes is None else _TELLS_CLASSES)
-    if not (names := [data.columns[place].name for place in np.flatnonzero(telling)]):
-        return []
-    subject = f"Column {listing(names)}" if len(names) == 1 else f"Each of the columns {listing(names)}"
-    return [
-        f"{subject} alone nearly gives the target away. If it is known only after the outcome, "
-        "it is a leak: leave it out with --ignore."
-    ]
+    return [data.columns[place].name for place in np.flatnonzero(telling)]
