@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..model.conditions import is_condition, operands_of
+from ..model.runner import Runner
 from ..model.terms import Term
 from .review import Review
 
@@ -42,15 +43,15 @@ def term_rows(review: Review) -> list[TermRow]:
     at_once = max(_CELLS_AT_ONCE // len(review.X), 1)
     for start in range(0, len(model.terms), at_once):
         terms = model.terms[start : start + at_once]
-        some = model.replace(terms=terms, weights=model.weights[:, start : start + at_once])
-        for number, (term, values) in enumerate(zip(terms, some.term_values(review.X).T, strict=True), start):
+        by_term = Runner(terms, model.used_columns).values(review.X.cells)
+        for number, (term, values) in enumerate(zip(terms, by_term, strict=True), start):
             step = None if is_condition(term) else _step(values)
             acts = _acting_rows(term, values)
             weights = [
                 Weight(label, weight, weight * (step or 1))
                 for label, weight in zip(labels, model.weights[:, number].tolist(), strict=True)
                 if weight
-            ]
+            ] or [Weight("", 0.0, 0.0)]  # a refit keeps a term that its constraint holds at 0
             name, words = names[number], descriptions[number]
             found.append(TermRow(name, words, step, weights, int(acts.sum()), review.share(acts)))
     return found

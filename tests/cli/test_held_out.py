@@ -10,9 +10,9 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 from deap_cluster.cli.folds import make_splits
-from deap_cluster.report.leaks import telling_columns
 from deap_cluster.cli.peers import peer_answers
 from deap_cluster.data.training import TrainingData
+from deap_cluster.report.leaks import telling_columns
 
 QUICK = ["--target", "y", "--population-size", "40", "--generations", "3", "--json"]
 

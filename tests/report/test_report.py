@@ -71,6 +71,12 @@ def test_each_term_has_its_odds_ratio_and_its_rows():
     assert (logarithm.rows, smokes.step, smokes.rows) == (len(X), 1, X.smokes.sum())
 
 
+def test_a_term_of_weight_zero_is_still_listed():
+    model = written_model("two classes", extra="  + 0 * (age > 70)\n")
+    assert term_rows(Review.of(model, table()))[-1].weights[0].ratio == 1
+    assert "age is above 70" in words_of(render(model, table()))
+
+
 def points_by_hand(levels, cell):
     """Reads one column of the points table as a person would."""
     values, points = [], []
