@@ -1,5 +1,6 @@
 """One column of a frame or a file, as numbers or as categories. Each different cell is looked at once."""
 
+import sys
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +11,15 @@ from .column import UNSEEN, Column
 from .parsing import DURATION, NO_NUMBER, reading
 from .sheets import Sheet, clean, listing, rows_from
 
-_ENOUGH_CELLS, _FEWEST_MATCHES = 20, 0.05  # with fewer matches, this is not the column that was learnt
+ENOUGH_CELLS, _FEWEST_MATCHES = 20, 0.05  # with fewer matches, this is not the column that was learnt
+
+
+def plain_cells(column: Column, cells: list[Any]) -> Any:
+    """What `Cells.read` gives, if the cells are all text for a category, or all floats or integers."""
+    if column.kind == "category":
+        return column.read(cells) if all(type(cell) is str for cell in cells) else None
+    are_plain = all(type(cell) in (float, int) and not abs(cell) > sys.float_info.max for cell in cells)
+    return cells if are_plain and column.kind == "number" else None
 
 
 class Cells:
@@ -101,7 +110,7 @@ class Cells:
         if column.kind == "category" and (unseen := found == UNSEEN).any():
             cells = np.bincount(self.codes[unseen], minlength=len(self.distinct)) > 0
             present = np.count_nonzero(~np.isnan(found))
-            if present >= _ENOUGH_CELLS and present - unseen.sum() <= _FEWEST_MATCHES * present:
+            if present >= ENOUGH_CELLS and present - unseen.sum() <= _FEWEST_MATCHES * present:
                 raise ValueError(
                     f"column {self.name!r} holds {self._listed(cells)}, but the model knows "
                     f"{listing(column.categories)}: {unseen.sum():,} of {present:,} cells match no category"

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .cells import Cells
+from .cells import ENOUGH_CELLS, Cells, plain_cells
 from .column import Column as Column
 from .frames import TypedTable, as_table, is_sparse, values_at
 from .kinds import FEW_VALUES as FEW_VALUES
@@ -79,12 +79,23 @@ def read_cells(X: Any, columns: Sequence[Column], used: Sequence[int]) -> np.nda
         if not np.isinf(cells).any():
             return cells
     cells = np.empty((len(table), len(used)), order="F")
+    few = _few_rows(table)
     for position, (column, place) in enumerate(zip(wanted, places, strict=True)):
-        if isinstance(table, TypedTable):
+        if few and (plain := plain_cells(column, few[place])) is not None:
+            cells[:, position] = plain
+        elif isinstance(table, TypedTable):
             cells[:, position] = table.read(place, column)
         else:
             cells[:, position] = Cells(column.name, values_at(table, place)).matched(column)
     return cells
+
+
+def _few_rows(table: Any) -> list[list[Any]]:
+    """The columns of a short table as lists. Scoring one row at a time cannot wait for pandas."""
+    if len(table) >= ENOUGH_CELLS or not isinstance(table, np.ndarray | pd.DataFrame):
+        return []
+    array = table if isinstance(table, np.ndarray) else table.to_numpy(object)
+    return [] if array.dtype.kind in "mM" else array.T.tolist()
 
 
 def _names_of(table: Any) -> list[str]:

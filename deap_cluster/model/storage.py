@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
-from ..data.column import Column
+from ..data.column import Column, loosest_match
 from ..files import atomic_path
 from .losses import HuberLoss
 from .predictor import Predictor
@@ -171,13 +171,15 @@ def _from_version_1(document: dict[str, Any]) -> dict[str, Any]:
         new = {key: value for key, value in old.items() if key != "category"}
         if old.get("kind") == "equals":
             new |= {"kind": "in", "categories": [old.get("category")]}
+        if old.get("kind") == "category" and type(categories := old.get("categories")) is list:
+            new["match"] = loosest_match(list(map(str, categories)))  # as its command line matched them
         if old.get("primitive") in _BUILT_IN_SINCE_VERSION_2:
             new["primitive"] = OWN_PREFIX + old["primitive"]
         return new
 
     lists = {
         key: list(map(upgraded, document[key]))
-        for key in ("features", "steps")
+        for key in ("columns", "features", "steps")
         if type(document.get(key)) is list
     }
     added = {"target": None, "loss": {"name": "log"}, "monotonic": {}, "training_rows": 0, "profiles": {}}

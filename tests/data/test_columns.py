@@ -179,3 +179,12 @@ def test_bad_training_tables_are_refused(table, message):
 def test_bad_rows_are_refused_when_predicting(table, message):
     with pytest.raises(ValueError, match=message):
         read_cells(table, learn_columns(np.eye(2))[0], [1])
+
+
+def test_a_row_alone_is_read_as_it_is_among_many():
+    columns = [Column("n"), Column("c", "category", ("a", "b"), match="caseless"), Column("d", "date")]
+    cells = [(1, "A ", "2020-01-01"), (2.5, "z", None), (np.nan, "", ""), ("3", None, "x"), (True, "b", 1.5)]
+    rows = np.array(cells * 5, object)
+    for table in (rows, pd.DataFrame(rows, columns=["n", "c", "d"])):
+        alone = [read_cells(table[row : row + 1], columns, range(3)) for row in range(len(rows))]
+        np.testing.assert_array_equal(np.vstack(alone), read_cells(table, columns, range(3)))
