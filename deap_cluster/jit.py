@@ -70,10 +70,22 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 def routine(function: Callable[..., int], **options: Any) -> Any:
     """Compile or load a function of six integers now. Kernels call its `address` while it is alive."""
-    started = compilations.clock()
-    compiled = _cached(lambda each, **settings: numba.cfunc(ROUTINE, **settings)(each), function, **options)
-    compilations.add(started)
-    return compiled
+    return _cached(lambda each, **settings: numba.cfunc(ROUTINE, **settings)(each), function, **options)
+
+
+def compiled_once(make: Callable[..., Any]) -> Callable[..., Any]:
+    """Keep what `make` first returns for each set of arguments for good, since kernels hold its address."""
+    made: dict[Any, Any] = {}
+
+    @wraps(make)
+    def get(*arguments: Any) -> Any:
+        if arguments not in made:
+            started = compilations.clock()
+            made.setdefault(arguments, make(*arguments))  # another thread may have been quicker
+            compilations.add(started)
+        return made[arguments]
+
+    return get
 
 
 def _cached(compiler: Callable[..., Any], function: Callable[..., Any], **options: Any) -> Any:

@@ -1,5 +1,6 @@
 """`toolbox.evaluate`: a built-in measure or a user's function of the raw outputs, and optionally size."""
 
+from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Self
 
@@ -103,32 +104,38 @@ class ProgramEvaluation(TableEvaluation):
 
     def screen(self, stack: Stack, rows: np.ndarray) -> None:
         """As `on_stack`, but quicker: scores other than the best ones may be in float32."""
-        self.on_stack(stack, rows, screen=True)
-
-    def on_stack(self, stack: Stack, rows: np.ndarray, screen: bool = False) -> None:
-        weights, builtin = self.objective.weights, isinstance(self.objective.fitness, str)
-        if (
-            len(weights) > 1
-            or stack.weights != weights
-            or self.held_out_from
-            or not (builtin or self.n_programs > 1)
-        ):
-            super().on_stack(stack, rows)
+        fitness, weight = self.objective.fitness, self.objective.weights[0]
+        # The interpreter checks the highest values of its own measures, and knows no subclass's.
+        is_measure = isinstance(fitness, str) and type(self).by_program is ProgramEvaluation.by_program
+        if not (is_measure and (weight > 0) != (fitness == MSE) and self._sums_parts(stack)):
+            self.on_stack(stack, rows)
             return
         self.space.check(stack.genes)
-        # Screening checks the highest measures, so it cannot serve a user who asks for the lowest.
-        screen = screen and (weights[0] > 0) != (self.objective.fitness == MSE)
-
-        def parts_of(rows: np.ndarray) -> np.ndarray:
-            return (
-                self._measured(stack.genes, rows, screen) * weights[0]
-                if builtin
-                else self.parts(stack.genes[rows])
-            )
-
         if self.n_programs == 1:
-            stack.scores[rows] = parts_of(rows)
+            stack.scores[rows] = self._measured(stack.genes, rows, screen=True) * weight
             return
+        self._store_parts(stack, rows, lambda some: self._measured(stack.genes, some, screen=True) * weight)
+
+        def precisely(places: np.ndarray) -> np.ndarray:
+            self.on_stack(stack, rows[places])
+            return stack.scores[rows[places], 0]
+
+        if self.screens:  # the best team need not hold any class's best program
+            check_leaders(stack.scores[rows], precisely)
+
+    def on_stack(self, stack: Stack, rows: np.ndarray) -> None:
+        if self.n_programs > 1 and self._sums_parts(stack):
+            self._store_parts(stack, rows, lambda some: self.parts(stack.genes[some]))
+        else:
+            super().on_stack(stack, rows)
+
+    def _sums_parts(self, stack: Stack) -> bool:
+        """Whether the stack's one score is the mean of its programs' fitness on these rows."""
+        return len(stack.weights) == 1 and stack.weights == self.objective.weights and not self.held_out_from
+
+    def _store_parts(
+        self, stack: Stack, rows: np.ndarray, parts_of: Callable[[np.ndarray], np.ndarray]
+    ) -> None:
         if stack.parts is None:  # lost whenever the population has been a list
             stack.parts = parts_of(np.arange(len(stack)))
         else:

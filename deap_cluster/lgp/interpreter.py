@@ -19,13 +19,17 @@ from .program import ProgramSpace
 from .translation import instruction_set, layout_of
 
 TOLERANCE = 1e-9  # relative; a leader's fitness is this close to its model's
-_LEAST_TO_SCREEN = 64, 2**16  # programs, and programs times rows; with fewer, checking costs what is saved
+# With fewer programs, or fewer programs times rows, checking the leaders costs what screening saves.
+_LEAST_PROGRAMS, _LEAST_CELLS = 64, 2**17
 _CHECKED_SHARE = 0.005  # of screened programs, at the least
 _SECONDS_PER_LINE_AND_ROW = 5e-11  # rough, dead lines included; it only sizes the chunks of work
 
 
 class Interpreter:
-    """Scores programs of one space on one table. `executed` counts the live instructions of those run."""
+    """Scores programs of one space on one table. `executed` counts the live instructions of those run.
+
+    `approximates` says whether any primitive has a polynomial, and `has_screened` whether float32 was used.
+    """
 
     def __init__(self, space: ProgramSpace, table: Table, budget: Budget | None = None) -> None:
         self.space = space
@@ -70,7 +74,7 @@ class Interpreter:
         def as_the_model(places: np.ndarray) -> np.ndarray:
             return corrected(values[places], under(self._exact, places))
 
-        enough = len(chosen) >= _LEAST_TO_SCREEN[0] and len(chosen) * self.table.n_rows >= _LEAST_TO_SCREEN[1]
+        enough = len(chosen) >= _LEAST_PROGRAMS and len(chosen) * self.table.n_rows >= _LEAST_CELLS
         if screen and enough and measure != ERROR and self._screening is not None:
             values, self.has_screened = under(self._screening), True
             least = int(_CHECKED_SHARE * len(values) / n_classes) + 1
@@ -89,8 +93,9 @@ class Interpreter:
 
     @cached_property
     def _screening(self) -> "_Arithmetic | None":
-        table = self.table.in_float32() if all(each.is_builtin for each in self.space.primitives) else None
-        return table and _Arithmetic(self.space, table, vector=True)
+        if not (self.table.fits_float32 and all(each.is_builtin for each in self.space.primitives)):
+            return None
+        return _Arithmetic(self.space, self.table.in_float32(), vector=True)
 
     def _run(
         self,

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ..jit import POINTERS, REORDER, doubles_at, embedded, exact, routine, variant
+from ..jit import POINTERS, REORDER, compiled_once, doubles_at, embedded, exact, routine, variant
 from ..vector_math import POLYNOMIALS, exp64
 
 HITS, SQUARE, CLUSTER, GAUSSIAN, ERROR, SCALED_ERROR, OUTPUTS = range(7)
@@ -217,13 +217,17 @@ _SWEEPS: dict[int, list[Callable[..., int]]] = {
     ERROR: [add_error],
     SCALED_ERROR: [add_line],
 }
-_made: dict[Any, Any] = {}  # never emptied: running kernels hold these addresses
 
 
 @cache
 def sweeps_of(measure: int, precision: Any) -> np.ndarray:
     """The addresses of the functions that a measure needs, each over all rows in turn. Outputs need none."""
+    return np.array(
+        [_compiled(each, precision).address for each in _SWEEPS.get(measure, ())] or [0], np.int64
+    )
+
+
+@compiled_once
+def _compiled(add: Callable[..., int], precision: Any) -> Any:
     names = {"real": precision, "reals_at": POINTERS[precision], "exp": POLYNOMIALS[precision]["bounded_exp"]}
-    variants = (variant(each, precision.__name__, precision, **names) for each in _SWEEPS.get(measure, ()))
-    made = _made.setdefault((measure, precision), [routine(each, fastmath=REORDER) for each in variants])
-    return np.array([each.address for each in made] or [0], np.int64)
+    return routine(variant(add, precision.__name__, precision, **names), fastmath=REORDER)

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from ..jit import doubles_at, exact, integers_at, start_of
+from ..jit import doubles_at, exact, integers_at, kernel, start_of
 from ..model import loops
 from ..model.machine import FALLBACK, LOOP, N_WORDS, NUMBERS, SLOT_BYTES, SOURCE, TARGET
 from ..model.primitives import BUILTINS, Primitive, protect
@@ -45,10 +45,28 @@ def layout_of(table: Table, n_registers: int) -> tuple[np.ndarray, np.ndarray]:
     A coded input has no place of its own, and ~(2 * its number + 1) marks it. The second array holds its
     two levels, its code and the place of its line of codes.
     """
-    lines, numbers = ~(table.line_of * table.lines.strides[0]), np.arange(table.n_inputs)
-    inputs = np.where(table.code_of == DENSE, lines, ~(2 * numbers + 1))
-    places = np.concatenate([[_CONSTANT_SLOT], inputs[np.arange(n_registers) % len(inputs)], inputs])
-    return places, np.column_stack([table.levels, table.code_of, lines])
+    places, coded = np.empty(1 + n_registers + table.n_inputs, np.int64), np.empty((table.n_inputs, 4))
+    _lay_out(table.line_of, table.code_of, table.levels, table.lines.strides[0], places, coded)
+    return places, coded
+
+
+@kernel
+def _lay_out(
+    line_of: np.ndarray,
+    code_of: np.ndarray,
+    levels: np.ndarray,
+    line_bytes: int,
+    places: np.ndarray,
+    coded: np.ndarray,
+) -> None:
+    first = len(places) - len(line_of)
+    for i in range(len(line_of)):
+        line = ~(line_of[i] * line_bytes)
+        places[first + i] = line if code_of[i] == DENSE else ~(2 * i + 1)
+        coded[i, 0], coded[i, 1], coded[i, 2], coded[i, 3] = levels[i, 0], levels[i, 1], code_of[i], line
+    places[0] = _CONSTANT_SLOT
+    for register in range(first - 1):
+        places[register + 1] = places[first + register % len(line_of)]
 
 
 @exact

@@ -5,13 +5,12 @@ rows. It returns 1 if it gives up, so that another loop must do the block.
 """
 
 from collections.abc import Callable, Sequence
-from functools import cache
 from typing import Any
 
 import numba
 import numpy as np
 
-from ..jit import POINTERS, ROUTINE, compilations, doubles_at, embedded, exact, routine, variant
+from ..jit import POINTERS, ROUTINE, compiled_once, doubles_at, embedded, exact, routine, variant
 from ..vector_math import POLYNOMIALS
 from .primitives import Primitive, limit, protect
 from .rewriting import WAVES, catches_division, for_numba, vector_functions_in, with_vector_math
@@ -25,7 +24,6 @@ ARITY = 1
 NAN_IS_DOUBT = False
 
 _unlimited = embedded(lambda value: value)
-_made: dict[Any, Any] = {}  # never emptied: running programs hold these addresses
 
 
 def apply(out: int, a: int, b: int, c: int, _numbers: int, rows: int) -> int:
@@ -66,51 +64,62 @@ def indicate(out: int, a: int, _b: int, _c: int, numbers: int, rows: int) -> int
     return 0
 
 
-@cache
 def address_of_loop(loop: Callable[..., int], precision: type = np.float64) -> int:
     """The address of `fill`, `affine` or `indicate`."""
-    return _compiled(loop, "", precision)
+    return _plain_loop(loop, precision).address
 
 
-@cache
 def address_of_primitive(primitive: Primitive, precision: type = np.float64, vector: bool = False) -> int:
     """The address of a primitive's loop. By default it gives the very bits that a model predicts.
 
     With `vector` it uses `vector_math`, and may give up. In float32, which is for built-in primitives,
     results are not limited, and overflow to infinity.
     """
-    replaced = vector_functions_in(primitive.function) if vector else set()
-    if vector and not replaced:
-        return address_of_primitive(primitive, precision)
-    names = {"ARITY": primitive.arity, "NAN_IS_DOUBT": bool(replaced & WAVES)}
-    function = variant(primitive.function, "", precision) if primitive.is_builtin else primitive.function
-    function = with_vector_math(function, precision) if vector else function
-    if primitive.is_builtin:
-        # The polynomials are named so that the cached loop notices a change in their file.
-        names |= {"operation": embedded(function), **POLYNOMIALS[precision]}
-        return _compiled(apply, primitive.name + "_vector" * vector, precision, **names)
-    started = compilations.clock()
-    try:
-        return _made.setdefault((primitive, vector), _user_loop(function, names, vector)).address
-    except (numba.NumbaError, numba.UnsupportedBytecodeError) as error:
-        if vector:  # it passes an array to np.exp, say
-            return address_of_primitive(primitive)
-        raise ValueError(
-            f"numba cannot compile primitive {primitive.name!r}: it must map floats to a float with "
-            "arithmetic, math, NumPy and other @numba.njit functions only, and catch no error but "
-            "ZeroDivisionError or Exception"
-        ) from error
-    finally:
-        compilations.add(started)
+    return _primitive_loop(primitive, precision, vector).address
 
 
 def value_of(primitive: Primitive, operands: Sequence[float]) -> float:
     """A user's primitive on one row."""
     row = np.resize(np.array(operands, np.float64), 4)
     at = row.ctypes.data
-    address_of_primitive(primitive)
-    _made[primitive, False].ctypes(at + 24, at, at + 8, at + 16, 0, 1)
+    _primitive_loop(primitive, np.float64, False).ctypes(at + 24, at, at + 8, at + 16, 0, 1)
     return float(row[3])
+
+
+@compiled_once
+def _plain_loop(loop: Callable[..., int], precision: type) -> Any:
+    return _cached_loop(loop, "", precision)
+
+
+@compiled_once
+def _primitive_loop(primitive: Primitive, precision: Any, vector: bool) -> Any:
+    replaced = vector_functions_in(primitive.function) if vector else set()
+    if vector and not replaced:
+        return _primitive_loop(primitive, precision, False)
+    names = {"ARITY": primitive.arity, "NAN_IS_DOUBT": bool(replaced & WAVES)}
+    function = variant(primitive.function, "", precision) if primitive.is_builtin else primitive.function
+    function = with_vector_math(function, precision) if vector else function
+    if primitive.is_builtin:
+        # The polynomials are named so that the cached loop notices a change in their file.
+        names |= {"operation": embedded(function), **POLYNOMIALS[precision]}
+        return _cached_loop(apply, primitive.name + "_vector" * vector, precision, **names)
+    try:
+        return _user_loop(function, names, vector)
+    except (numba.NumbaError, numba.UnsupportedBytecodeError) as error:
+        if vector:  # it passes an array to np.exp, say
+            return _primitive_loop(primitive, precision, False)
+        raise ValueError(
+            f"numba cannot compile primitive {primitive.name!r}: it must map floats to a float with "
+            "arithmetic, math, NumPy and other @numba.njit functions only, and catch no error but "
+            "ZeroDivisionError or Exception"
+        ) from error
+
+
+def _cached_loop(loop: Callable[..., int], label: str, precision: Any, **names: Any) -> Any:
+    names |= {"real": precision, "reals_at": POINTERS[precision]}
+    if precision is np.float32:
+        names["finish"] = _unlimited
+    return routine(variant(loop, f"{label}_{precision.__name__}", **names))
 
 
 def _user_loop(function: Callable[..., float], names: dict[str, Any], vector: bool) -> Any:
@@ -136,11 +145,3 @@ def _user_loop(function: Callable[..., float], names: dict[str, Any], vector: bo
         return 0
 
     return numba.cfunc(ROUTINE)(loop)
-
-
-def _compiled(loop: Callable[..., int], label: str, precision: Any, **names: Any) -> int:
-    names |= {"real": precision, "reals_at": POINTERS[precision]}
-    if precision is np.float32:
-        names["finish"] = _unlimited
-    key = (loop, f"{label}_{precision.__name__}")
-    return _made.setdefault(key, routine(variant(*key, **names))).address

@@ -1,6 +1,7 @@
 """Training rows laid out for the kernels."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -99,20 +100,25 @@ class Table:
     def take(self, rows: np.ndarray, weights: np.ndarray | None = None) -> "Table":
         """A table of the given rows, with their own weights or with `weights`."""
         lines, coding = self.lines.take(rows, axis=1), (self.line_of, self.code_of, self.levels)
-        return Table(
-            lines[:-2], lines[-2], lines[-1] if weights is None else weights, lines.dtype.type, coding
-        )
+        weights = lines[-1] if weights is None else weights
+        return Table(lines[:-2], lines[-2], weights, lines.dtype.type, coding)
 
-    def in_float32(self) -> "Table | None":
-        """This table in float32, or None if a line is too large, too small or too narrow for that."""
+    @cached_property
+    def fits_float32(self) -> bool:
+        """Whether no line is too large, too small or too narrow for float32."""
         low, high = (extreme(self.lines[:, : self.n_rows], axis=1) for extreme in (np.min, np.max))
         size, span = np.maximum(high, -low), high - low
         span[-1] = size[-1]  # weights need not differ
         narrow = (span > 0) & (span < np.maximum(size / _FLOAT32_RANGE**0.5, 1 / _FLOAT32_RANGE))
-        if narrow.any() or size.max() > _FLOAT32_RANGE:
-            return None
-        rows = self.lines[:, : self.n_rows]
-        return Table(rows[:-2], rows[-2], rows[-1], np.float32, (self.line_of, self.code_of, self.levels))
+        return not narrow.any() and bool(size.max() <= _FLOAT32_RANGE)
+
+    def in_float32(self) -> "Table":
+        """A copy in float32."""
+        rounded = Table.__new__(Table)
+        vars(rounded).update(vars(self))
+        rounded.lines = aligned_zeros(*self.lines.shape, np.float32)
+        rounded.lines[...] = self.lines
+        return rounded
 
     def input_values(self, inputs: np.ndarray) -> np.ndarray:
         """The values of the inputs with these numbers, shaped (inputs, rows)."""
