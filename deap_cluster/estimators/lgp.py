@@ -86,7 +86,7 @@ class LGPRegressor(EvolvedRegressor):
     max_parts: int = 20
     extrapolate: bool = False
     population_size: int = 1000
-    generations: int = 300
+    generations: int = 500
     max_rows: int | None = 10_000
 
     def _make_toolbox(self, data: TrainingData, seed: int) -> Toolbox:

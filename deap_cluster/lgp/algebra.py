@@ -17,7 +17,7 @@ from ..model.terms import Feature, Step, Term, features_of, size_of, step, steps
 _CANCELLED = 1e-13  # a sum below this share of its summands is rounding alone
 _TOLERANCE, _LAST_DIGITS = 1e-10, 1e-12  # rounding, as shares of the values' spread and of a value
 MOST_EXPANDED = 16  # summands in a product of sums that is multiplied out
-_SCALING_SIZE = 2  # what the legend's line about a scaled column costs a reader
+_SCALING_SIZE = 4  # the nodes in the legend's line about a scaled column
 
 
 @dataclass

@@ -87,7 +87,7 @@ def test_random_programs_give_their_twins_outputs_in_evolution_and_in_a_model(pr
     X, y = curved_table(2300)  # more than one tile of rows, and a part of a block
     toolbox = lgp.make_toolbox(X, y, "hits", primitives=primitives, n_registers=registers, random_state=0)
     population, inputs = toolbox.population(n=40), inputs_of(toolbox)
-    outputs = toolbox.interpreter.outputs(np.array([each.genes[0] for each in population]))
+    outputs = toolbox.interpreter.outputs(np.array([each.genes[0] for each in population]), exact=True)
     for individual, found in zip(population, outputs, strict=True):
         expected = run_program(individual.genes[0], toolbox.space, inputs)
         # NumPy's exp, log and tanh differ in the last bit, which a comparison or a division can magnify.

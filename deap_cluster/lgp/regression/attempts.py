@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .combination import Combination
-from .forms import Shape
+from .forms import Parts, Shape
 from .formulas import with_tuned_constants
 from .rewiring import Menu
 
@@ -53,6 +53,11 @@ class Attempt:
         """The share of the variance left unexplained with each program's help, raised by the parts' cost."""
         lengths = self.combination.lengths_with(programs, self.max_parts).min(axis=0)
         return np.exp(np.minimum(2 * lengths / self.combination.form.evidence, 80))
+
+    def given(self, parts: Parts) -> "Attempt":
+        """With these parts too, less any that do not pay."""
+        old = self.combination
+        return replace(self, combination=Combination(old.form, old.parts.joined(parts), old.n_fixed).pruned())
 
     def offered(self, programs: np.ndarray) -> "Attempt":
         """After as many of these programs as help have joined."""

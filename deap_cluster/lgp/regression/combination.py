@@ -13,6 +13,8 @@ LEAST_GAIN = 0.1  # nats
 _ROUNDING = 1e-29  # the same, as a share of the target's squares
 _INDEPENDENT = 1e-13  # the least share of a part's squares that the other parts must leave unexplained
 _RESOLVED = 1e-9  # a predicted error below this share of the present one may really be 0
+_SUPPORT = 0.5  # of a part's cost
+_MOST_REFUSALS = 4
 _VALUES_AT_ONCE = 2**16
 _SECONDS_PER_VALUE = 3e-9
 
@@ -86,6 +88,18 @@ class Combination:
             current = current.keeping(np.arange(len(current.columns)) != current.n_fixed + lengths.argmin())
         return current
 
+    def _last_part_has_support(self) -> bool:
+        """Whether the last part still pays if each row's own residual stands for its noise, as in White's test.
+
+        A part that fits a few outliers lowers the squared error much, but fails here.
+        """
+        if not self.form.shape.standardised or self.is_exact:
+            return True
+        direction, along = self.basis[-1], self._along[-1]
+        noise = np.square(direction * (self.residuals + along * direction)).sum()
+        repeats = self.form.evidence / len(direction)
+        return bool(along**2 * repeats / 2 >= _SUPPORT * self.parts.costs[-1] * noise)
+
     def _products(self, columns: np.ndarray) -> np.ndarray:
         """Each column's products with the basis, the residuals and itself, shaped (products, columns)."""
         return np.vstack([self._probes @ columns.T, np.einsum("ij,ij->i", columns, columns)])
@@ -137,10 +151,11 @@ class Combination:
         offers = self.form.parts(np.tile(programs, (len(readings), 1, 1)), readings.repeat(len(programs)))
         columns = self.form.columns(offers.programs, offers.logged)
         current, costs = self, offers.costs.copy()
-        for _ in range(max_moves):
+        moves = 0
+        for _ in range(max_moves + _MOST_REFUSALS):
             lengths = current._moves(current._products(columns), costs, len(current) < max_parts)
             place, offer = np.unravel_index(lengths.argmin(), lengths.shape)
-            if lengths[place, offer] > current.length - LEAST_GAIN:
+            if moves == max_moves or lengths[place, offer] > current.length - LEAST_GAIN:
                 break
             costs[offer] = np.inf
             kept = np.arange(len(current.columns)) != current.n_fixed + place
@@ -148,6 +163,6 @@ class Combination:
             trial = Combination(
                 self.form, parts, self.n_fixed, np.vstack([current.columns[kept], columns[offer]])
             )
-            if trial.length < current.length - LEAST_GAIN:
-                current = trial.pruned()
+            if trial.length < current.length - LEAST_GAIN and trial._last_part_has_support():
+                current, moves = trial.pruned(), moves + 1
         return current

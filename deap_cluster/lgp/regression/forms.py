@@ -103,8 +103,6 @@ class Form:
 
     def columns(self, programs: np.ndarray, logged: np.ndarray) -> np.ndarray:
         """The parts' values times `factors`, shaped (parts, rows)."""
-        if not len(programs):
-            return np.empty((0, len(self.factors)))
         outputs = self.interpreter.outputs(programs)
         if logged.any():
             outputs[logged] = logarithms(outputs[logged])

@@ -78,10 +78,12 @@ class Problem:
         return rows if len(rows) <= count else np.sort(generator.choice(rows, count, replace=False))
 
     def menu(self, shape: Shape) -> Menu:
-        """Every primitive, and constants of the size of the shape's inputs."""
-        return Menu(
-            np.arange(len(self.space.primitives)), STANDARD_SCORES if shape.standardised else SIMPLE_NUMBERS
-        )
+        """The primitives and constants that suit a shape's inputs."""
+        if not shape.standardised:
+            return Menu(np.arange(len(self.space.primitives)), SIMPLE_NUMBERS)
+        # Standardised inputs cross 0, where these have poles and kinks that mean nothing.
+        suited = [primitive.name not in ("div", "log", "sqrt", "pow") for primitive in self.space.primitives]
+        return Menu(np.flatnonzero(np.array(suited) | (not any(suited))), STANDARD_SCORES)
 
     def short_menu(self, generator: np.random.Generator) -> Menu:
         """Arithmetic, some of the other primitives, and sometimes no constant but 1."""

@@ -83,9 +83,9 @@ class Search(Evaluation):
         shape, builds_on_record = schedule.choose({key: each.formula for key, each in self.records.items()})
         attempt = self._new_attempt(shape)
         if builds_on_record:
-            programs = self.records[shape].parts.programs
+            parts = self.records[shape].parts
             share = generator.uniform(0.5, 1.5 if shape.standardised else 1.0)
-            attempt = attempt.offered(programs[generator.random(len(programs)) < share])
+            attempt = attempt.given(parts.take(generator.random(len(parts.costs)) < share))
         elif not shape.standardised:
             # A law hides among its approximations. Few parts and few primitives leave less room for those.
             max_parts = min(int(generator.choice(_LAW_PARTS)), self.max_parts)
