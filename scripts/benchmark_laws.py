@@ -161,12 +161,16 @@ def protected_division(a, b):
         return 1.0
 
 
+BINARY = (operator.add, operator.sub, operator.mul, protected_division)
+UNARY = (operator.neg, math.cos, math.sin)
+
+
 def tree_toolbox(x, y):
     """Trees, with the primitives, operators and limits of DEAP's example."""
     primitives = gp.PrimitiveSet("main", 1)
-    for function in (operator.add, operator.sub, operator.mul, protected_division):
+    for function in BINARY:
         primitives.addPrimitive(function, 2)
-    for function in (operator.neg, math.cos, math.sin):
+    for function in UNARY:
         primitives.addPrimitive(function, 1)
     primitives.addEphemeralConstant("number", partial(random.randint, -1, 1))
     cases = list(zip(x.tolist(), y.tolist(), strict=True))
@@ -196,8 +200,8 @@ def symbreg(options):
     makers = {
         "trees": lambda: tree_toolbox(x, y),
         "programs, + - * /": lambda: lgp.make_toolbox(x[:, None], y, "mse"),
-        "programs, also sin and cos": lambda: lgp.make_toolbox(
-            x[:, None], y, "mse", primitives=["add", "sub", "mul", "div", "sin", "cos"]
+        "programs, the trees' primitives": lambda: lgp.make_toolbox(
+            x[:, None], y, "mse", primitives=[*BINARY, *UNARY]
         ),
     }
     for name, make in makers.items():

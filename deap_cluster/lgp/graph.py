@@ -24,6 +24,11 @@ def reference(node: int) -> int:
 compiled_reference = exact(reference)
 
 
+def can_copy(primitives: Sequence[Primitive]) -> bool:
+    """Whether one of these can pass a value on unchanged."""
+    return any(primitive.name in _NEUTRAL for primitive in primitives)
+
+
 def copying_instruction(primitives: Sequence[Primitive]) -> np.ndarray:
     """An instruction such as `r0 = r0 + 0`. Its primitive is NO_PRIMITIVE if none of these can copy."""
     names = [primitive.name for primitive in primitives]
@@ -54,8 +59,10 @@ def unpack(
     for found in range(find_live(program, arities, n_registers, work) - 1, -1, -1):
         line, node = work[found], first + 2 * count + 1
         nodes[node, PRIMITIVE], nodes[node, VALUE] = program[line, PRIMITIVE], program[line, VALUE]
-        for field in range(OPERAND, VALUE):
+        for field in range(DESTINATION, VALUE):
             operand = int(program[line, field])
+            if operand < THE_CONSTANT or (field == DESTINATION and not 0 <= operand < n_registers):
+                raise ValueError("a program uses a register or input that this toolbox does not have")
             nodes[node, field] = work[held + operand] if 0 <= operand < n_registers else operand
         copies = (
             nodes[node, PRIMITIVE] == copying[PRIMITIVE]

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..evolution.budget import Budget
 from ..evolution.objective import MSE, Fitness, read_task
-from ..evolution.operators import Operator
+from ..evolution.operators import Crossover, Operator
 from ..evolution.table_toolbox import TableToolbox
 from ..model.features import plain_features, standardised_features
 from ..model.losses import n_scores_for
@@ -16,7 +16,9 @@ from ..model.table import Table
 from ..model.terms import Term
 from ..settings import check_count
 from .assembly import Parsing, Simplification
+from .expressions import ExpressionCrossover, ExpressionMutation
 from .fitness import FITNESSES, ProgramEvaluation
+from .graph import can_copy
 from .instructions import Instruction
 from .interpreter import Interpreter
 from .liveness import N_FIELDS
@@ -27,7 +29,7 @@ from .variation import ProgramMutation, SegmentCrossover
 
 
 class RandomInstruction(Operator):
-    """`instruction()` returns a random `Instruction`, drawn as those of new programs are."""
+    """`instruction()` returns a random `Instruction`."""
 
     def __init__(self, mutation: ProgramMutation) -> None:
         self.mutation = mutation
@@ -110,7 +112,12 @@ def make_toolbox(
         inputs = standardised_features(data) if scale_inputs else plain_features(data)
     n_programs = 1 if data.classes is None else n_scores_for(len(data.classes))
     space = ProgramSpace(list(inputs) or [0.0], primitives, n_registers, (n_programs, program_length))
-    mutation = ProgramMutation(space, toolbox.randomness)
+    drawing = ProgramMutation(space, toolbox.randomness)
+    mutation: ProgramMutation | ExpressionMutation = drawing
+    crossover: Crossover = SegmentCrossover(toolbox.randomness)
+    if data.classes is None and can_copy(primitives):
+        mutation = ExpressionMutation(space, toolbox.randomness)
+        crossover = ExpressionCrossover(mutation)
     prototype = Program(np.zeros(space.shape), space, objective.new_fitness())
     toolbox.interpreter = Interpreter(space, Table.of(data, space.inputs), toolbox.budget)
     evaluation = ProgramEvaluation(toolbox.interpreter, data, objective)
@@ -118,11 +125,11 @@ def make_toolbox(
     toolbox.define_individuals(prototype, mutation.randomise)
     toolbox.define_evaluation(evaluation)
     toolbox.define_selection(selection, tournament_size)
-    toolbox.register("mate", SegmentCrossover(toolbox.randomness))
+    toolbox.register("mate", crossover)
     toolbox.register("mutate", mutation)
     toolbox.register("compile", Compilation(evaluation))
     toolbox.register("parse", Parsing(prototype, data.columns))
     toolbox.register("simplify", Simplification(evaluation))
     toolbox.register("refine", Refinement(toolbox, evaluation))
-    toolbox.register("instruction", RandomInstruction(mutation))
+    toolbox.register("instruction", RandomInstruction(drawing))
     return toolbox

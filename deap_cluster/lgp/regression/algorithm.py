@@ -21,8 +21,9 @@ from ...evolution.operators import Tournament
 from ...evolution.run import Run
 from ...evolution.stack import Stack
 from ...evolution.toolbox import Toolbox
-from ...model.primitives import ARITHMETIC, PrimitiveLike, as_primitives
+from ...model.primitives import PrimitiveLike, as_primitives
 from ...settings import check_count
+from ..graph import can_copy
 from ..program import MAX_LENGTH, Program
 from .attempts import leaders
 from .problem import Problem
@@ -46,8 +47,8 @@ def make_toolbox(
 ) -> Toolbox:
     """The toolbox for `evolve`. Its `search` holds the results."""
     resolved = as_primitives(primitives)
-    if not any(primitive.name in ARITHMETIC for primitive in resolved):
-        resolved += as_primitives(["add"])  # a column needs one of the four to be a part by itself
+    if not can_copy(resolved):
+        resolved += as_primitives(["add"])  # so that a column can be a part by itself
     check_count("program_length", program_length, 1, MAX_LENGTH)
     toolbox = Toolbox(data, random_state, {"primitives": resolved})
     problem = Problem(data, resolved, program_length, toolbox.budget)

@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..rewiring import Chances, Menu
 from .combination import Combination
 from .forms import Parts, Shape
 from .formulas import with_tuned_constants
-from .rewiring import Menu
 
 _FINALISTS = 24
 _MOVES = 3  # in a generation
@@ -16,6 +16,7 @@ _LONGEST_TURN = 30  # generations, for the standardised sum, which could go on i
 _LAW_PROGRESS = 0.1  # a fall in the logarithm of the error
 _SMALL_PROGRESS = 1.0  # nats
 _FROM_PARTS, _FROM_INPUTS = 0.4, 0.15  # shares of the offspring; the rest descend from the population
+_DONORS = 101  # a prime, so that a part does not always meet the same one
 _OVERHEAD = 800  # a program costs about as much as this many rows do
 
 
@@ -79,7 +80,7 @@ class Attempt:
         """Small random programs."""
         rewiring = self.combination.form.rewiring
         programs = rewiring.inputs(generator.integers(len(rewiring.space.inputs), size=count))
-        rewiring.mutate(programs, programs[:_FINALISTS].copy(), self.menu, generator)
+        rewiring.mutate(programs, programs[::-1].copy(), self.menu, Chances(), _seed(generator))
         return programs
 
     def vary(self, programs: np.ndarray, generator: np.random.Generator) -> None:
@@ -91,4 +92,9 @@ class Attempt:
         programs[:n_inputs] = rewiring.inputs(generator.integers(len(rewiring.space.inputs), size=n_inputs))
         if len(parts):
             programs[n_inputs : n_inputs + n_parts] = parts[np.arange(n_parts) % len(parts)]
-        rewiring.mutate(programs, donors, self.menu, generator)
+        donors = donors[generator.integers(len(donors), size=_DONORS)]
+        rewiring.mutate(programs, donors, self.menu, Chances(), _seed(generator))
+
+
+def _seed(generator: np.random.Generator) -> int:
+    return int(generator.integers(2**63))

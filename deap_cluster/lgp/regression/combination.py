@@ -89,7 +89,7 @@ class Combination:
         return current
 
     def _last_part_has_support(self) -> bool:
-        """Whether the last part still pays if each row's own residual stands for its noise, as in White's test.
+        """Whether the last part still pays if each row's residual stands for its noise, as in White's test.
 
         A part that fits a few outliers lowers the squared error much, but fails here.
         """

@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ..interpreter import Interpreter
-from .rewiring import Rewiring
+from ..rewiring import Rewiring
 
 SIMPLE_NUMBERS = np.array([1, 1, 1, 1, 2, 2, 0.5, 0.5, 3, -1, math.pi, 2 * math.pi])
 STANDARD_SCORES = np.array([NormalDist().inv_cdf(k / 32) for k in range(1, 32)])
 
 # Description lengths in nats. An input costs the logarithm of their number.
-_OPERATION_COST, _CONSTANT_COST, _WEIGHT_COST = 2.0, 2.0, 2.0
+OPERATION_COST, _CONSTANT_COST, WEIGHT_COST = 2.0, 2.0, 2.0
 LAW_ROWS = 128  # without noise, a few rows tell as much as many
 _SMALLEST = 1e-300
 
@@ -83,15 +83,15 @@ class Form:
         return cls(shape, interpreter, rewiring, target * factors, unit, factors, evidence)
 
     def costs(self, programs: np.ndarray) -> np.ndarray:
-        prices = [_OPERATION_COST, math.log(len(self.interpreter.space.inputs)), _CONSTANT_COST]
-        return self.rewiring.counts(programs) @ prices + _WEIGHT_COST
+        prices = [OPERATION_COST, math.log(len(self.interpreter.space.inputs)), _CONSTANT_COST]
+        return self.rewiring.counts(programs) @ prices + WEIGHT_COST
 
     def parts(self, programs: np.ndarray, logged: np.ndarray) -> Parts:
         """In a product, a part that is not logged stands in an exponential, which is one more operation."""
         return Parts(programs, logged, self.costs(programs) + self.surcharge(logged))
 
     def surcharge(self, logged: np.ndarray) -> np.ndarray:
-        return _OPERATION_COST * ~logged * (self.shape.power == 0)
+        return OPERATION_COST * ~logged * (self.shape.power == 0)
 
     @property
     def readings(self) -> tuple[bool, ...]:

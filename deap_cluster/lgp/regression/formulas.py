@@ -14,6 +14,7 @@ from ..algebra import WeightedSum, product
 from ..constants import Linearisation, live_constants, simple_number, tuned
 from ..liveness import VALUE
 from .combination import EXACT, Combination
+from .forms import OPERATION_COST, WEIGHT_COST
 
 _SNAP = 1e-7  # how near a simple number a constant of an exact formula must be
 _FREE_EXPONENT_COST = 4.0  # nats
@@ -107,7 +108,7 @@ def _totals_of(combination: Combination, data: TrainingData) -> Iterator[tuple[W
             sign = math.copysign(1.0, data.targets.sum()) if power == 2 else 1.0
             whole = step("sqrt", total.term()) if power == 2 else step("div", 1.0, total.term())
             total = WeightedSum.of(whole).times(sign)
-        yield total, combination.cost
+        yield total, combination.cost + WEIGHT_COST * bool(bias) + OPERATION_COST * (power != 1)
     yield WeightedSum({}, float(np.average(data.targets, weights=data.weights))), 0.0
 
 

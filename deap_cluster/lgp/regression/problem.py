@@ -10,6 +10,7 @@ from ...model.table import Table
 from ...model.terms import Feature, Term
 from ..interpreter import Interpreter
 from ..program import ProgramSpace
+from ..rewiring import Menu, Rewiring
 from .combination import Combination
 from .forms import (
     LAW_ROWS,
@@ -23,7 +24,6 @@ from .forms import (
     Form,
     Shape,
 )
-from .rewiring import Menu, Rewiring
 
 _REGISTERS = 6
 _TABLE_ROWS = 2048
@@ -97,7 +97,7 @@ class Problem:
             if name in (*ARITHMETIC, "square") or generator.random() < chance
         }
         constants = SIMPLE_NUMBERS if generator.random() < 0.6 else np.ones(1)
-        return Menu(np.flatnonzero([name in chosen for name in names]), constants)
+        return Menu(np.flatnonzero([name in (chosen or names) for name in names]), constants)
 
     def form(self, shape: Shape, rows: np.ndarray, relative: bool) -> Form:
         interpreter, rewiring = self._machines[shape.standardised]

@@ -7,12 +7,12 @@ import numpy as np
 
 from ...evolution.operators import Evaluation
 from ...randomness import Randomness
+from ..rewiring import Menu
 from .attempts import Attempt, leaders
 from .combination import Combination
 from .forms import Parts, Shape
 from .formulas import Formula, formula_of
 from .problem import Problem
-from .rewiring import Menu
 from .schedule import Schedule
 
 _LAW_PARTS = (1, 2, 2, 3, 3, 4, 6, 8)  # the limits that attempts at a law draw from

@@ -4,16 +4,29 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...jit import exact, kernel
-from ...randomness import below, normal, uniform
-from ..graph import compiled_reference, copying_instruction, pack, unpack
-from ..liveness import N_FIELDS, OPERAND, PRIMITIVE, THE_CONSTANT, VALUE
-from ..program import MAX_REGISTERS, ProgramSpace
+from ..jit import exact, kernel
+from ..randomness import below, normal, uniform
+from .graph import compiled_reference, copying_instruction, pack, unpack
+from .liveness import N_FIELDS, OPERAND, PRIMITIVE, THE_CONSTANT, VALUE
+from .program import MAX_REGISTERS, ProgramSpace
 
-# The kinds of edit, and of new operand, as running totals of their shares.
-_WRAP, _REPLACE, _BYPASS, _CHANGE_PRIMITIVE = 0.5, 0.68, 0.8, 0.9
-_INPUT, _CONSTANT, _NEW_NODE, _DONATED = 0.48, 0.65, 0.79, 0.95
-_ANOTHER_EDIT = 0.45
+
+class Chances(NamedTuple):
+    """How edits are drawn. All but the last are running totals, first of the edits and then of the operands.
+
+    An edit passes an operand through a new instruction, replaces it, skips an instruction, or changes a
+    primitive. A new operand is an input, a constant, a new instruction on those, a piece of the donor, or
+    else an earlier result. With the chance `again`, another edit follows.
+    """
+
+    wrap: float = 0.6
+    replace: float = 0.78
+    skip: float = 0.9
+    input: float = 0.48
+    constant: float = 0.65
+    instruction: float = 0.79
+    donated: float = 0.95
+    again: float = 0.45
 
 
 class Menu(NamedTuple):
@@ -23,8 +36,11 @@ class Menu(NamedTuple):
     constants: np.ndarray
 
 
+_WRAP, _REPLACE, _SKIP, _INPUT, _CONSTANT, _INSTRUCTION, _DONATED, _AGAIN = range(len(Chances._fields))
+
+
 class Rewiring:
-    """Edits programs of one space."""
+    """Edits programs of one space, which needs a primitive that `can_copy`."""
 
     def __init__(self, space: ProgramSpace) -> None:
         self.space = space
@@ -38,10 +54,10 @@ class Rewiring:
         return programs
 
     def mutate(
-        self, programs: np.ndarray, donors: np.ndarray, menu: Menu, generator: np.random.Generator
+        self, programs: np.ndarray, donors: np.ndarray, menu: Menu, chances: Chances, seed: int
     ) -> None:
-        """Give each program one or more edits in place, some of which graft on a piece of a donor."""
-        _mutate(programs, donors, *self._machine, *menu, int(generator.integers(2**63)))
+        """Give each program one or more edits in place. The donors take turns."""
+        _mutate(programs, donors, *self._machine, *menu, np.array(chances), seed)
 
     def counts(self, programs: np.ndarray) -> np.ndarray:
         """Each program's numbers of operations, of references to inputs, and of constants."""
@@ -67,23 +83,24 @@ def _new_operand(
     n_registers: int,
     n_inputs: int,
     constants: np.ndarray,
+    chances: np.ndarray,
     stream: np.ndarray,
 ) -> int:
     """An operand for `node`. The `donated` nodes lie before `first`, and node 0 is free."""
     draw = uniform(stream)
-    if _INPUT <= draw < _CONSTANT:
+    if chances[_INPUT] <= draw < chances[_CONSTANT]:
         nodes[node, VALUE] = constants[below(stream, len(constants))]
         return THE_CONSTANT
-    if _CONSTANT <= draw < _NEW_NODE:
+    if chances[_CONSTANT] <= draw < chances[_INSTRUCTION]:
         nodes[0, PRIMITIVE] = primitives[below(stream, len(primitives))]
         nodes[0, VALUE] = constants[below(stream, len(constants))]
         for field in range(OPERAND, VALUE):
-            is_constant = field > OPERAND and uniform(stream) < _CONSTANT - _INPUT
+            is_constant = field > OPERAND and uniform(stream) < chances[_CONSTANT] - chances[_INPUT]
             nodes[0, field] = THE_CONSTANT if is_constant else n_registers + below(stream, n_inputs)
         return compiled_reference(np.int64(0))
-    if _NEW_NODE <= draw < _DONATED and donated:
+    if chances[_INSTRUCTION] <= draw < chances[_DONATED] and donated:
         return compiled_reference(2 * min(below(stream, 2 * donated), donated - 1) + 1)
-    if draw >= _DONATED and node > first + 1:
+    if draw >= chances[_DONATED] and node > first + 1:
         return compiled_reference(first + 2 * below(stream, (node - first) // 2) + 1)
     return n_registers + below(stream, n_inputs)
 
@@ -99,6 +116,7 @@ def _edit(
     n_inputs: int,
     primitives: np.ndarray,
     constants: np.ndarray,
+    chances: np.ndarray,
     stream: np.ndarray,
 ) -> None:
     """Change one operand or primitive. The node after the `count` others holds the output as its operand."""
@@ -108,22 +126,22 @@ def _edit(
     field = OPERAND + below(stream, arity)
     old = int(nodes[node, field])
     target, start, stop = node, field, field + 1
-    if old == THE_CONSTANT and draw < _BYPASS:
-        if draw < _WRAP:
+    if old == THE_CONSTANT and draw < chances[_SKIP]:
+        if draw < chances[_WRAP]:
             nodes[node, VALUE] *= np.exp(0.3 * normal(stream))
         else:
             nodes[node, VALUE] = constants[below(stream, len(constants))]
         return
-    if _REPLACE <= draw < _BYPASS and old < THE_CONSTANT:
+    if chances[_REPLACE] <= draw < chances[_SKIP] and old < THE_CONSTANT:
         inner = compiled_reference(old)
         kept = nodes[inner, OPERAND + below(stream, arities[int(nodes[inner, PRIMITIVE])])]
         if kept != THE_CONSTANT:
             nodes[node, field] = kept
         return
-    if _BYPASS <= draw < _CHANGE_PRIMITIVE and chosen < count:
+    if draw >= chances[_SKIP] and chosen < count:
         nodes[node, PRIMITIVE] = primitives[below(stream, len(primitives))]
         start, stop = OPERAND + arity, OPERAND + arities[int(nodes[node, PRIMITIVE])]
-    elif draw < _WRAP or draw >= _BYPASS:
+    elif draw < chances[_WRAP] or draw >= chances[_SKIP]:
         target = node - 1
         nodes[target, PRIMITIVE], nodes[target, VALUE] = (
             primitives[below(stream, len(primitives))],
@@ -132,7 +150,7 @@ def _edit(
         start, stop = OPERAND, OPERAND + arities[int(nodes[target, PRIMITIVE])]
     for each in range(start, stop):
         nodes[target, each] = _new_operand(
-            nodes, target, donated, first, primitives, n_registers, n_inputs, constants, stream
+            nodes, target, donated, first, primitives, n_registers, n_inputs, constants, chances, stream
         )
     if target != node:
         nodes[target, start + below(stream, stop - start)] = old
@@ -149,13 +167,14 @@ def _mutate(
     copying: np.ndarray,
     primitives: np.ndarray,
     constants: np.ndarray,
+    chances: np.ndarray,
     seed: int,
 ) -> None:
     length, stream = programs.shape[1], np.full(1, seed, np.uint64)
     nodes, child = np.zeros((4 * length + 4, N_FIELDS)), np.zeros((length, N_FIELDS))
     work = np.zeros(len(nodes) + MAX_REGISTERS, np.int64)
     for p in range(len(programs)):
-        program, donor = programs[p], donors[below(stream, len(donors))]
+        program, donor = programs[p], donors[p % len(donors)]
         donated, _ = unpack(donor, arities, n_registers, n_inputs, copying, work, nodes, np.int64(0))
         first = 2 * donated + 2
         while True:
@@ -164,13 +183,25 @@ def _mutate(
             for field in range(N_FIELDS):
                 nodes[last, field] = copying[field]
             nodes[last, OPERAND] = output
-            _edit(nodes, donated, first, count, arities, n_registers, n_inputs, primitives, constants, stream)
+            _edit(
+                nodes,
+                donated,
+                first,
+                count,
+                arities,
+                n_registers,
+                n_inputs,
+                primitives,
+                constants,
+                chances,
+                stream,
+            )
             output = int(nodes[last, OPERAND])
             if output != THE_CONSTANT:
                 root = compiled_reference(output) if output < THE_CONSTANT else last
                 if pack(nodes, root, arities, n_registers, work, child):
                     _copy(child, program)
-            if uniform(stream) > _ANOTHER_EDIT:
+            if uniform(stream) > chances[_AGAIN]:
                 break
 
 
