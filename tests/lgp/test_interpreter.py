@@ -137,7 +137,7 @@ def test_a_table_that_float32_cannot_hold_is_not_screened(offset, scale):
 
 
 def test_screening_tells_an_error_of_a_billionth_of_the_targets_spread():
-    X = np.random.default_rng(0).standard_normal((1000, 3))
+    X = np.random.default_rng(0).standard_normal((2000, 3))
     inputs = [Feature(column) for column in range(3)]
     toolbox = lgp.make_toolbox(X, X[:, 0] + X[:, 1], "mse", program_length=3, inputs=inputs)
     wobbles = np.geomspace(1e-2, 1e-10, 100)
@@ -146,7 +146,7 @@ def test_screening_tells_an_error_of_a_billionth_of_the_targets_spread():
     )
     errors = -toolbox.interpreter.scores(programs, measures.SCALED_ERROR, screen=True)
     assert toolbox.interpreter.has_screened
-    np.testing.assert_allclose(np.sqrt(errors / 1000), wobbles * X[:, 2].std(), rtol=5e-3)
+    np.testing.assert_allclose(np.sqrt(errors / 2000), wobbles * X[:, 2].std(), rtol=5e-3)
 
 
 def separation(outputs, y):
@@ -157,7 +157,7 @@ def separation(outputs, y):
 @pytest.mark.parametrize("seed", range(2))
 def test_every_generations_best_has_its_models_fitness_even_where_only_rounding_can_win(fitness, seed):
     generator = np.random.default_rng(seed)
-    X, y = generator.standard_normal((80, 3)), generator.permutation(80) % 2
+    X, y = generator.standard_normal((150, 3)), generator.permutation(150) % 2
     primitives = ["sub", "mul", "exp", "log", "tanh", "sin", "gt"]
     toolbox, found, expected = (
         lgp.make_toolbox(X, y, fitness, primitives=primitives, random_state=seed),
@@ -173,3 +173,20 @@ def test_every_generations_best_has_its_models_fitness_even_where_only_rounding_
 
     lgp.evolve(toolbox.population(n=1000 if fitness == name else 60), toolbox, 30, hooks=[note])
     np.testing.assert_allclose(found, expected, rtol=10 * TOLERANCE)
+    assert toolbox.interpreter.has_screened == (fitness == name)
+
+
+@pytest.mark.parametrize("selection", ["tournament", "lexicase"])
+def test_a_screened_run_logs_and_returns_precise_values_whatever_its_threads(selection):
+    runs = []
+    for n_jobs in (1, 2):
+        toolbox = lgp.make_toolbox(
+            *curved_table(900, 3), primitives=[*ARITHMETIC, "tanh"], selection=selection, random_state=0
+        )
+        population, log = lgp.evolve(toolbox.population(n=100), toolbox, 8, n_jobs=n_jobs)
+        runs.append([each.fitness.values[0] for each in population])
+    assert toolbox.interpreter.has_screened
+    assert runs[0] == runs[1]
+    expected = [np.mean(models_fitness(toolbox, "cluster", each.genes)) for each in population]
+    np.testing.assert_allclose(runs[0], expected, rtol=1e-6)
+    assert log[-1]["best"] == pytest.approx(max(expected), rel=TOLERANCE)
