@@ -107,7 +107,7 @@ def _add_positive(parser: argparse.ArgumentParser, default: str) -> None:
     parser.add_argument("--positive", metavar="LABEL", help=summary)
 
 
-def _add_threshold(parser: argparse.ArgumentParser) -> None:
+def _add_threshold(parser: Any) -> None:
     parser.add_argument(
         "--threshold",
         type=_checked(float, lambda value: 0 <= value <= 1, "a probability from 0 to 1"),

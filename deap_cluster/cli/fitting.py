@@ -17,7 +17,7 @@ from ..data.training import TrainingData
 from ..files import atomic_path
 from ..parallel import StopWhenCancelled, workers
 from ..report.leaks import telling_columns
-from ..report.record import front_entries, held_out_entries
+from ..report.record import CONTENDERS, front_entries, held_out_entries
 from . import folds, scoring, summary
 from .files import check_output, check_threshold, class_number, facing, save_model, source_of, writing
 from .search import check_search, make_estimator
@@ -159,8 +159,10 @@ def _add_score(job: _Job, outcomes: Sequence[scoring.Outcome], options: Namespac
         "groups": None if job.rows.groups is None else len(np.unique(job.rows.groups)),
         "threshold": options.threshold,
     }
-    if options.peers and len(score["peers"]) < 2:
-        job.result["notes"].append("--max-time left no time for the linear model or the forest.")
+    if options.peers and (
+        absent := [CONTENDERS[who] for who in ("linear", "forest") if who not in score["peers"]]
+    ):
+        job.result["notes"].append(f"--max-time left no time for the {' or the '.join(absent)}.")
 
 
 def _shows_progress(options: Namespace) -> bool:

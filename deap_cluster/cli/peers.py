@@ -6,6 +6,7 @@ Each takes training rows, the cells of test rows and a deadline, and its work is
 import math
 import time
 import warnings
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,10 +43,15 @@ def peer_answers(
     most = min(_MOST_ROWS, _MOST_CELLS // len(train.columns), _MOST_SCORES // n_classes)
     train = train.condensed(max(most, 10 * n_classes, 500)).with_class_weight(class_weight).by_importance()
     cells = np.vstack([train.cells, test])
+    mean, spread = 0.0, 1.0
+    if train.classes is None:  # a tree takes a very small variance for none
+        (mean,), (spread,) = moments_of(train.targets[None], train.weights)
+        train = replace(train, targets=(train.targets - mean) / (spread or 1))
     answers = {}
     for name, peer, share in (("linear", _linear, 0.4), ("forest", _forest, 1.0)):
         if time.monotonic() < start + seconds:
-            answers[name] = peer(train, cells, seed, start + share * seconds)
+            predicted, cut_short = peer(train, cells, seed, start + share * seconds)
+            answers[name] = Answer(mean + spread * predicted, cut_short)
     return answers
 
 
@@ -84,10 +90,8 @@ def _linear(train: TrainingData, cells: np.ndarray, seed: int, deadline: float) 
         design = sparse.hstack([sparse.csr_matrix(design), *indicators], format="csr")
     known, new = design[: len(train.targets)], design[len(train.targets) :]
     if train.classes is None:
-        (mean,), (spread,) = moments_of(train.targets[None], train.weights)
-        standard = (train.targets - mean) / (spread or 1)
-        ridge = Ridge(solver="lsqr", tol=1e-6, max_iter=300).fit(known, standard, train.weights)
-        return Answer(mean + spread * ridge.predict(new).astype(np.float64), False)
+        ridge = Ridge(solver="lsqr", tol=1e-6, max_iter=300).fit(known, train.targets, train.weights)
+        return Answer(ridge.predict(new).astype(np.float64), False)
     model = LogisticRegression(max_iter=_STEPS, warm_start=True)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         for _ in range(_ROUNDS):
@@ -113,6 +117,7 @@ def _forest(train: TrainingData, cells: np.ndarray, seed: int, deadline: float) 
     known, new, width = design[:n_train], design[n_train:], design.shape[1]
 
     settings = {"max_samples": min(_ROWS_PER_TREE, n_train), "random_state": np.random.RandomState(seed)}
+    total: Any
     if train.classes is None:
         tried = max(min(math.ceil(width / 2), _MOST_TRIED_COLUMNS), math.isqrt(width))
         forest = RandomForestRegressor(_TREES_AT_ONCE, max_features=tried, min_samples_leaf=2, **settings)

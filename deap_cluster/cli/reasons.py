@@ -89,7 +89,7 @@ def reasons_for(model: Model, X: TypedTable, decided: np.ndarray | None, count: 
         runners_up = scores.argmax(axis=1)
         amounts, directions = np.zeros(X.shape), np.ones((len(X), 1))
         for number, label in enumerate(model.plain_classes):
-            signs = (decided == number).astype(np.int64) - (runners_up == number)
+            signs = np.where(decided == number, 1, 0) - (runners_up == number)
             if len(rows := np.flatnonzero(signs)):
                 amounts[rows] += signs[rows, None] * by_column(rows, label)
     amounts = np.pad(amounts, [(0, 0), (0, max(count - X.shape[1], 0))])

@@ -34,7 +34,8 @@ def refit(options: Namespace) -> None:
         rows.X, rows.y, rows.weights, class_weight=options.class_weight, weight_meaning=options.weight_meaning
     ).replace(target=rows.target)
     save_model(model, options.out)
-    result = _scored(model, rows, None) | {"formula": str(model), "size": model.size}
+    result = _scored(model, rows, None)
+    result |= {"formula": str(model), "size": model.size}
     result |= {"before": _scored(before, rows, None), "files": [str(options.out)]}
     if before.info.get("class_weighted") and not options.class_weight:
         result["notes"].append("The old weights were fitted with class weights, and the new ones without.")

@@ -13,7 +13,7 @@ from sklearn.base import clone, is_classifier
 
 from ..data.frames import TypedTable
 from ..data.training import TrainingData
-from ..report.metrics import baseline_scores, constant_prediction, headline, scores_of
+from ..report.metrics import baseline_scores, constant_prediction, headline, mean_of, scores_of
 from .folds import Part, Split
 from .peers import Answer, peer_answers
 
@@ -100,28 +100,46 @@ def _widened(predicted: np.ndarray, train: TrainingData, data: TrainingData) -> 
 def summarise(
     data: TrainingData, outcomes: Sequence[Outcome], positive: int | None, threshold: float | None
 ) -> dict[str, Any]:
-    """Scores over all held-out rows together, as plain data."""
+    """The scores of all the folds, as plain data."""
+    rows, weights = map(np.concatenate, zip(*(each.test for each in outcomes), strict=True))
 
-    def pooled(who: str, outcomes: Sequence[Outcome]) -> dict[str, Any]:
-        rows, weights = map(np.concatenate, zip(*(each.test for each in outcomes), strict=True))
-        predicted = np.concatenate([each.answers[who].predicted for each in outcomes])
-        return scores_of(data.classes, data.targets[rows], predicted, weights, positive, threshold)
+    def scored(who: str) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+        """Over all held-out rows, and by fold."""
+        parts = [(each.test, each.answers[who].predicted) for each in outcomes]
+        parts.insert(0, (Part(rows, weights), np.concatenate([predicted for _, predicted in parts])))
+        pooled, *folds = (
+            scores_of(data.classes, data.targets[test.rows], predicted, test.weights, positive, threshold)
+            for test, predicted in parts
+        )
+        return pooled if data.classes is None else pooled | _mean_auc(pooled, folds), folds
 
     peers = {
-        who: headline(pooled(who, outcomes)) | {"cut_short": any(o.answers[who].cut_short for o in outcomes)}
+        who: headline(scored(who)[0]) | {"cut_short": any(each.answers[who].cut_short for each in outcomes)}
         for who in ("linear", "forest")
         if all(who in each.answers for each in outcomes)
     }
-    rows, weights = map(np.concatenate, zip(*(each.test for each in outcomes), strict=True))
+    overall, folds = scored("formula")
     constant = constant_prediction(data.classes, data.targets, data.weights)
     return {
         "kind": "cross-validated" if len(outcomes) > 1 else "held-out",
         "rows": len(np.unique(rows)),
-        **pooled("formula", outcomes),
+        **overall,
         "baseline": baseline_scores(data.classes, data.targets[rows], constant, weights),
         "peers": peers,
         "folds": [
-            {"rows": len(each.test.rows), **headline(pooled("formula", [each])), "size": each.size}
-            for each in outcomes
+            {"rows": len(each.test.rows), **headline(scores), "size": each.size}
+            for each, scores in zip(outcomes, folds, strict=True)
         ],
     }
+
+
+def _mean_auc(pooled: dict[str, Any], folds: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """The AUC as a mean over the folds that define it.
+
+    Pooled, it is too low: a fold with more of a class is tested by a model that saw less of it.
+    """
+    areas = {
+        label: mean_of([fold["class_auc"][label] for fold in folds], area)
+        for label, area in pooled["class_auc"].items()
+    }
+    return {"auc": mean_of(areas.values()), "class_auc": areas}

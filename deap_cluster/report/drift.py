@@ -18,7 +18,7 @@ class Drift(NamedTuple):
 
     trained, here: a number's lowest, median and highest value, or the commonest category; None if unknown.
     outside: the share of rows beyond the training range, or in an unseen category.
-    index: the population stability index.
+    psi: the population stability index.
     verdict: "none", "some" or "large"; empty if there are too few rows, or no record of training.
     """
 
@@ -29,7 +29,7 @@ class Drift(NamedTuple):
     trained_missing: float | None
     missing: float
     outside: float | None
-    index: float | None
+    psi: float | None
     verdict: str
 
 
@@ -41,7 +41,9 @@ def _drift(review: Review, place: int) -> Drift:
     column, profile = review.model.columns[place], review.trained.get(place)
     cells, weights = review.cells_of(place), review.weights
     missing = review.share(np.isnan(cells))
-    trained = here = outside = None
+    trained: Any = None
+    here: Any = None
+    outside = None
     if column.kind == "number":
         if not np.isnan(cells).all():
             here = np.nanmin(cells), quantiles_of(cells[None], weights, [0.5]).item(), np.nanmax(cells)
@@ -81,6 +83,6 @@ def _stability(
     before, now = (
         np.maximum(each, floor) for each in (np.r_[before, profile.missing, 0], np.r_[now, missing, outside])
     )
-    freedom = max(np.count_nonzero(before > floor) - 1, 0)
+    freedom = max(int((before > floor).sum()) - 1, 0)
     by_chance = (freedom + 2 * np.sqrt(2 * freedom)) / len(cells)  # chi-squared: its mean and two deviations
     return float((now - before) @ np.log(now / before)), float(by_chance)

@@ -1,5 +1,6 @@
 """How good predictions are, as plain data. The commands and the report all score through here."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -60,6 +61,12 @@ def auc_of(is_member: np.ndarray, chances: np.ndarray, weights: np.ndarray) -> f
     return None if curve is None else float(np.trapezoid(curve[1], curve[0]))
 
 
+def mean_of(values: Iterable[float | None], default: float | None = None) -> float | None:
+    """The mean of the values that are not None, or `default` if there are none."""
+    known = [value for value in values if value is not None]
+    return float(np.mean(known)) if known else default
+
+
 def class_scores(
     classes: Any, truth: np.ndarray, probabilities: np.ndarray, decided: np.ndarray, weights: np.ndarray
 ) -> dict[str, Any]:
@@ -71,14 +78,13 @@ def class_scores(
     confusion = np.bincount(truth * count + decided, weights, count**2).reshape(count, count)
     right, actual, named = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
     areas = {str(classes[k]): auc_of(truth == k, probabilities[:, k], weights) for k in range(count)}
-    known = [area for area in areas.values() if area is not None]
     chances = np.maximum(probabilities[np.arange(len(truth)), truth], _SMALLEST_CHANCE)
     recall, precision = (
         {str(classes[k]): float(right[k] / totals[k]) for k in np.flatnonzero(totals)}
         for totals in (actual, named)
     )
     return {
-        "auc": float(np.mean(known)) if known else None,
+        "auc": mean_of(areas.values()),
         "log_loss": float(np.average(-np.log(chances), weights=weights)),
         "accuracy": float(right.sum() / actual.sum()),
         "balanced_accuracy": float(np.mean(list(recall.values()))),

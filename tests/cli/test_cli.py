@@ -119,9 +119,10 @@ def test_options_reach_the_estimator_and_fits_share_the_time(run, fits, table, t
         "--weight w --max-time 600 --stall 3 --seed 7 --class-weight balanced --checkpoint saved --folds 2"
     )
     scoring._load_kernels.cache_clear()
-    assert "weighted" in run("fit", "t.csv", *LGP, *options.split()).out
+    assert "weighted" in run("fit", "t.csv", *LGP, *options.split(), "--weight-meaning", "importance").out
     assert fits.pop(0)["max_time"] is None  # the kernels load before the clock starts
     assert fits[0]["weights"].tolist() == [10, 30] * 45
+    assert {call["weight_meaning"] for call in fits} == {"importance"}
     assert {(call["stall"], call["random_state"], call["class_weight"]) for call in fits} == {
         (3, 7, "balanced")
     }

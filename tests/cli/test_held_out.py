@@ -96,6 +96,19 @@ def test_copies_of_noise_fool_no_contender(evaluate, random):
     assert max(each["auc"] for each in (score, *score["peers"].values())) < 0.62
 
 
+def test_a_model_that_knows_nothing_has_an_auc_of_one_half(evaluate):
+    score = evaluate(pd.DataFrame({"x": 1.5, "y": ["a"] * 22 + ["b"] * 18}))
+    assert [each["auc"] for each in (score, score["baseline"], *score["peers"].values())] == [0.5] * 4
+
+
+def test_the_peers_do_not_depend_on_the_targets_units(random):
+    X = random.normal(size=(200, 2))
+    for unit in (1e-12, 1e40):
+        data = TrainingData.of(X, unit * X[:, 0], task="regression")
+        for predicted, _ in peer_answers(data, X, None, 0, None).values():
+            assert np.mean((predicted / unit - X[:, 0]) ** 2) < 0.1
+
+
 def test_groups_take_away_what_the_forest_knows_of_each_customer(evaluate, random):
     customers = np.arange(80).repeat(6)
     X = random.normal(size=(80, 4))[customers] + random.normal(0, 0.01, (480, 4))

@@ -158,7 +158,7 @@ def test_drift_is_found_where_it_is_and_not_in_a_small_fresh_sample(case):
 def test_the_page_says_whether_these_are_the_training_rows(case):
     model, X, y = case
     assert "These are the training rows" in words_of(render(model, X[::-1], y[::-1]))
-    assert "These are not the training rows" in words_of(render(model, table(seed=1), y))
+    assert "This is not the training table" in words_of(render(model, table(seed=1), y))
     assert "It is not known whether" in words_of(render(written_model("two classes"), X, y))
 
 
@@ -189,7 +189,7 @@ def test_a_model_that_records_only_its_ranges_has_no_drift_index(case):
     model, X, _ = case
     model = model.replace(profiles={0: Profile(40.0, edges=(20.0, 60.0))})
     (age,) = (row for row in drift_rows(Review.of(model, X)) if row.name == "age")
-    assert (age.index, age.outside) == (None, pytest.approx(((X.age < 20) | (X.age > 60)).mean()))
+    assert (age.psi, age.outside) == (None, pytest.approx(((X.age < 20) | (X.age > 60)).mean()))
     assert "20 to 60" in words_of(render(model, X))
 
 
