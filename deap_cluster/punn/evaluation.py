@@ -52,6 +52,8 @@ class NetworkEvaluation(TableEvaluation):
         for cached in ("_exact_table", "_target_moments", "read_only_targets"):
             vars(some).pop(cached, None)
         some.data, some.table = self.data.take(rows), self.table.take(rows)
+        if "_exact_table" in vars(self):
+            some._exact_table = self._exact_table.take(rows)
         return some
 
     @property
