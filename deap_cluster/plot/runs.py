@@ -175,18 +175,16 @@ def stage_clusters(stage: "Stage", ax: Axes | None = None) -> Axes:
     form = ".1%" if stage.measure == "accuracy" else ".4g"
     handles, labels = [], []
     refinements = zip(stage.chosen, stage.refined_merits, colours(len(stage.chosen)), strict=True)
-    for number, (chosen, refined, colour) in enumerate(refinements, 1):
+    for chosen, refined, colour in refinements:
         x, y = points[stage.clusters == stage.clusters[chosen]].T
         handles.append(ax.scatter(x, y, s=18, color=colour, alpha=0.5, linewidths=0))
         ax.scatter(
             points[chosen, 0], points[chosen, 1], s=170, marker="*", color=colour, ec="black", zorder=3
         )
-        members = f"{len(x)} member{'s' * (len(x) > 1)}"
-        labels.append(
-            f"cluster {number}, {members}\n{stage.measure} {stage.merits[chosen]:{form}} → {refined:{form}}"
-        )
+        gain = f"{stage.merits[chosen]:{form}} to {refined:{form}}"
+        labels.append(f"cluster of {len(x)}, refined from {stage.measure} {gain}")
     handles.append(Line2D([], [], linestyle="", marker="*", markersize=12, color="white", mec="black"))
-    legend_beside(ax, handles, [*labels, "its best, refined\nfrom → to"], labelspacing=1.0)
+    legend_beside(ax, handles, [*labels, "the member that was refined"], labelspacing=1.0)
     ax.set(xlabel="first principal component", ylabel="second principal component")
     ax.set_title(f"Clusters at generation {stage.generation}")
     return ax
