@@ -28,8 +28,8 @@ def live_constants(space: ProgramSpace, programs: np.ndarray) -> np.ndarray:
 
 
 def tuned(
-    space: ProgramSpace,
     programs: np.ndarray,
+    tunable: np.ndarray,
     values_of: Callable[[np.ndarray, np.ndarray], np.ndarray],
     residuals_of: Callable[[np.ndarray], Linearisation],
     tolerance: float,
@@ -37,9 +37,10 @@ def tuned(
 ) -> np.ndarray:
     """Copies of `programs` with the constants that gave the lowest sum of squared residuals.
 
-    `values_of(variants, owners)` runs variants of the programs numbered `owners`.
+    `tunable` marks their instructions. `values_of(variants, owners)` runs variants of the programs numbered
+    `owners`.
     """
-    owners, lines = np.nonzero(live_constants(space, programs))
+    owners, lines = np.nonzero(tunable)
     best, least = programs.copy(), np.inf
     latest: dict[bytes, tuple[np.ndarray, np.ndarray, Linearisation]] = {}
 

@@ -34,21 +34,17 @@ class ExpressionMutation(Mutation):
 
     def on_stack(self, stack: Stack, rows: np.ndarray, edits: int = 1) -> None:
         self.space.check(stack.genes)
-        programs = stack.genes[rows, 0]
+        programs, rows = stack.genes[:, 0], np.asarray(rows, np.int64)
         for _ in range(edits if edits == 1 else check_count("edits", edits)):
-            self.edit(programs, programs, _EDITING)
-        stack.genes[rows, 0] = programs
+            self.rewiring.edit(programs, rows, programs, rows, self.menu, _EDITING, self.randomness.seed())
 
     def randomise(self, genes: np.ndarray) -> None:
         """Fill a stack of genes with small expressions."""
-        programs = self.rewiring.inputs(
-            self.randomness.generator().integers(len(self.space.inputs), size=len(genes))
+        programs, rows = genes[:, 0], np.arange(len(genes))
+        programs[:] = self.rewiring.inputs(
+            self.randomness.generator().integers(len(self.space.inputs), size=len(rows))
         )
-        self.edit(programs, programs, _GROWING)
-        genes[:, 0] = programs
-
-    def edit(self, programs: np.ndarray, donors: np.ndarray, chances: Chances) -> None:
-        self.rewiring.mutate(programs, donors, self.menu, chances, self.randomness.seed())
+        self.rewiring.edit(programs, rows, programs, rows, self.menu, _GROWING, self.randomness.seed())
 
 
 class ExpressionCrossover(Crossover):
@@ -60,8 +56,8 @@ class ExpressionCrossover(Crossover):
     def cross(
         self, first: np.ndarray, first_rows: np.ndarray, second: np.ndarray, second_rows: np.ndarray
     ) -> None:
-        self.mutation.space.check(first)
-        mothers, fathers = first[first_rows, 0], second[second_rows, 0]
-        children = np.concatenate([mothers, fathers])
-        self.mutation.edit(children, np.concatenate([fathers, mothers]), _GRAFTING)
-        first[first_rows, 0], second[second_rows, 0] = children[: len(mothers)], children[len(mothers) :]
+        mutation, seed = self.mutation, self.mutation.randomness.seed()
+        mutation.space.check(first)
+        mutation.rewiring.edit(
+            first[:, 0], first_rows, second[:, 0], second_rows, mutation.menu, _GRAFTING, seed, True
+        )

@@ -78,11 +78,11 @@ def unpack(
 @exact
 def pack(
     nodes: np.ndarray, root: int, arities: np.ndarray, n_registers: int, work: np.ndarray, program: np.ndarray
-) -> bool:
-    """Write the nodes that node `root` needs to the end of `program`, and return whether they fit.
+) -> int:
+    """Write the nodes that node `root` needs to the end of `program`, and return the first line written.
 
-    No register is read before it is written, so the instructions before them are dead. `work` is int64, with
-    room for the nodes.
+    No register is read before it is written, so the earlier lines are dead. If the nodes do not fit, the
+    program is spoilt and the result is its length. `work` is int64, with room for the nodes.
     """
     for node in range(root):
         work[node] = -1
@@ -92,7 +92,7 @@ def pack(
             continue
         line -= 1
         if line < 0:
-            return False
+            return len(program)
         busy ^= 1 << work[node]
         for field in range(N_FIELDS):
             program[line, field] = nodes[node, field]
@@ -108,13 +108,14 @@ def pack(
                     while (busy >> register) & 1:
                         register += 1
                     if register == n_registers:
-                        return False
+                        return len(program)
                     work[source], busy = register, busy | 1 << register
                 program[line, field] = work[source]
-    return True
+    return line
 
 
 @kernel
 def pack_all(nodes: np.ndarray, arities: np.ndarray, n_registers: int, program: np.ndarray) -> bool:
-    """`pack`, for Python: the last node is the output."""
-    return pack(nodes, len(nodes) - 1, arities, n_registers, np.empty(len(nodes), np.int64), program)
+    """`pack` with the last node as the output. Returns whether the nodes fit."""
+    work = np.empty(len(nodes), np.int64)
+    return pack(nodes, len(nodes) - 1, arities, n_registers, work, program) < len(program)

@@ -10,7 +10,7 @@ from ..evolution.budget import OutOfTime
 from ..evolution.individual import clone
 from ..evolution.operators import Operator
 from ..settings import check_count, check_number
-from .constants import Linearisation, tuned
+from .constants import Linearisation, live_constants, tuned
 from .fitness import ProgramEvaluation
 from .program import Program
 
@@ -86,5 +86,9 @@ class Refinement(Operator):
             return evaluation.interpreter.outputs(programs)
 
         return tuned(
-            evaluation.space, program[None], values_of, lambda out: residuals(out[0], y, roots), *limits
+            program[None],
+            live_constants(evaluation.space, program[None]),
+            values_of,
+            lambda out: residuals(out[0], y, roots),
+            *limits,
         )[0]

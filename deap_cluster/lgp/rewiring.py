@@ -1,5 +1,6 @@
 """Variation that edits a program as an expression, so that every change reaches the output."""
 
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -37,6 +38,7 @@ class Menu(NamedTuple):
 
 
 _WRAP, _REPLACE, _SKIP, _INPUT, _CONSTANT, _INSTRUCTION, _DONATED, _AGAIN = range(len(Chances._fields))
+_as_array = cache(partial(np.array, dtype=np.float64))
 
 
 class Rewiring:
@@ -53,11 +55,21 @@ class Rewiring:
         programs[..., OPERAND] = self.space.n_registers + numbers[:, None]
         return programs
 
-    def mutate(
-        self, programs: np.ndarray, donors: np.ndarray, menu: Menu, chances: Chances, seed: int
+    def edit(
+        self,
+        programs: np.ndarray,
+        rows: np.ndarray,
+        donors: np.ndarray,
+        donor_rows: np.ndarray,
+        menu: Menu,
+        chances: Chances,
+        seed: int,
+        mutual: bool = False,
     ) -> None:
-        """Give each program one or more edits in place. The donors take turns."""
-        _mutate(programs, donors, *self._machine, *menu, np.array(chances), seed)
+        """Edit these rows of `programs` in place, each with its donor. If `mutual`, edit the donors too."""
+        _edit_all(
+            programs, rows, donors, donor_rows, int(mutual), *self._machine, *menu, _as_array(chances), seed
+        )
 
     def counts(self, programs: np.ndarray) -> np.ndarray:
         """Each program's numbers of operations, of references to inputs, and of constants."""
@@ -67,8 +79,8 @@ class Rewiring:
 
 
 @exact
-def _copy(source: np.ndarray, target: np.ndarray) -> None:
-    for line in range(len(source)):
+def _copy(source: np.ndarray, target: np.ndarray, first_line: int) -> None:
+    for line in range(first_line, len(source)):
         for field in range(N_FIELDS):
             target[line, field] = source[line, field]
 
@@ -158,9 +170,12 @@ def _edit(
 
 
 @kernel
-def _mutate(
+def _edit_all(
     programs: np.ndarray,
+    rows: np.ndarray,
     donors: np.ndarray,
+    donor_rows: np.ndarray,
+    mutual: int,
     arities: np.ndarray,
     n_registers: int,
     n_inputs: int,
@@ -171,10 +186,14 @@ def _mutate(
     seed: int,
 ) -> None:
     length, stream = programs.shape[1], np.full(1, seed, np.uint64)
-    nodes, child = np.zeros((4 * length + 4, N_FIELDS)), np.zeros((length, N_FIELDS))
-    work = np.zeros(len(nodes) + MAX_REGISTERS, np.int64)
-    for p in range(len(programs)):
-        program, donor = programs[p], donors[p % len(donors)]
+    nodes, spare = np.empty((4 * length + 4, N_FIELDS)), np.empty((2, length, N_FIELDS))
+    work, child, original = np.empty(len(nodes) + MAX_REGISTERS, np.int64), spare[0], spare[1]
+    for turn in range(len(rows) << mutual):
+        program, donor = programs[rows[turn >> mutual]], donors[donor_rows[turn >> mutual]]
+        if turn & mutual:
+            program, donor = donor, original
+        elif mutual:
+            _copy(program, original, np.int64(0))
         donated, _ = unpack(donor, arities, n_registers, n_inputs, copying, work, nodes, np.int64(0))
         first = 2 * donated + 2
         while True:
@@ -199,8 +218,7 @@ def _mutate(
             output = int(nodes[last, OPERAND])
             if output != THE_CONSTANT:
                 root = compiled_reference(output) if output < THE_CONSTANT else last
-                if pack(nodes, root, arities, n_registers, work, child):
-                    _copy(child, program)
+                _copy(child, program, pack(nodes, root, arities, n_registers, work, child))
             if uniform(stream) > chances[_AGAIN]:
                 break
 

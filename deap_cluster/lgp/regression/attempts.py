@@ -16,7 +16,6 @@ _LONGEST_TURN = 30  # generations, for the standardised sum, which could go on i
 _LAW_PROGRESS = 0.1  # a fall in the logarithm of the error
 _SMALL_PROGRESS = 1.0  # nats
 _FROM_PARTS, _FROM_INPUTS = 0.4, 0.15  # shares of the offspring; the rest descend from the population
-_DONORS = 101  # a prime, so that a part does not always meet the same one
 _OVERHEAD = 800  # a program costs about as much as this many rows do
 
 
@@ -80,7 +79,7 @@ class Attempt:
         """Small random programs."""
         rewiring = self.combination.form.rewiring
         programs = rewiring.inputs(generator.integers(len(rewiring.space.inputs), size=count))
-        rewiring.mutate(programs, programs[::-1].copy(), self.menu, Chances(), _seed(generator))
+        self._edit(programs, programs, generator)
         return programs
 
     def vary(self, programs: np.ndarray, generator: np.random.Generator) -> None:
@@ -92,9 +91,9 @@ class Attempt:
         programs[:n_inputs] = rewiring.inputs(generator.integers(len(rewiring.space.inputs), size=n_inputs))
         if len(parts):
             programs[n_inputs : n_inputs + n_parts] = parts[np.arange(n_parts) % len(parts)]
-        donors = donors[generator.integers(len(donors), size=_DONORS)]
-        rewiring.mutate(programs, donors, self.menu, Chances(), _seed(generator))
+        self._edit(programs, donors, generator)
 
-
-def _seed(generator: np.random.Generator) -> int:
-    return int(generator.integers(2**63))
+    def _edit(self, programs: np.ndarray, donors: np.ndarray, generator: np.random.Generator) -> None:
+        rows, partners = np.arange(len(programs)), generator.integers(len(donors), size=len(programs))
+        seed = int(generator.integers(2**63))
+        self.combination.form.rewiring.edit(programs, rows, donors, partners, self.menu, Chances(), seed)

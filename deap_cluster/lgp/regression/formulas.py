@@ -31,6 +31,12 @@ class Formula(NamedTuple):
     is_exact: bool
 
 
+def _constants_of(combination: Combination) -> np.ndarray:
+    """The instructions with a constant that has been paid for. The 0 that makes `x + 0` a part has not."""
+    form, programs = combination.form, combination.parts.programs
+    return live_constants(form.interpreter.space, programs) & (form.rewiring.counts(programs)[:, 2:] > 0)
+
+
 def with_tuned_constants(combination: Combination) -> Combination:
     """Levenberg-Marquardt on the constants, with the weights projected out as in Kaufman's method."""
     form, parts, n_fixed = combination.form, combination.parts, combination.n_fixed
@@ -49,7 +55,7 @@ def with_tuned_constants(combination: Combination) -> Combination:
 
     tolerance = 1 / form.evidence  # a smaller share of the error is worth less than a nat
     programs = tuned(
-        form.interpreter.space, parts.programs, values_of, residuals_of, tolerance, _TUNING_STEPS
+        parts.programs, _constants_of(combination), values_of, residuals_of, tolerance, _TUNING_STEPS
     )
     better = Combination(form, parts._replace(programs=programs), n_fixed)
     return better.pruned() if better.length < combination.length else combination
@@ -57,8 +63,7 @@ def with_tuned_constants(combination: Combination) -> Combination:
 
 def _with_simple_constants(combination: Combination) -> Combination:
     """An exact combination, with each constant that can be made a simple number made one."""
-    space = combination.form.interpreter.space
-    for place in np.argwhere(live_constants(space, combination.parts.programs)).tolist():
+    for place in np.argwhere(_constants_of(combination)).tolist():
         programs = combination.parts.programs.copy()
         value = float(programs[*place, VALUE])
         for simple in dict.fromkeys([0.0, 1.0, simple_number(value, _SNAP)]):
