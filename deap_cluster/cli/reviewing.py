@@ -2,6 +2,8 @@
 
 import sys
 from argparse import Namespace
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -63,19 +65,21 @@ def report(options: Namespace) -> None:
 
 
 def _labelled_rows(model: Model, options: Namespace, required: bool = True) -> Rows:
-    source, target = source_of(options), options.target or model.target
-    if target is None and required:
-        # A model from Python or from release 0.1.0 may not know the name, but it knows all its other columns.
-        known = {options.weight, *(column.name for column in model.columns)}
-        others = (
-            []
-            if options.table == "-"
-            else rows_for(model, source).sheet.cells.columns.difference([*known - {None}])
-        )
-        if len(others) != 1:
-            raise ValueError(f"{options.model} does not name its target column; give --target")
-        target = others[0]
-    return rows_for(model, source, target=target, weight=options.weight, target_optional=not required)
+    read = partial(rows_for, model, source_of(options), weight=options.weight)
+    if target := options.target or model.target:
+        return read(target=target, target_optional=not required)
+    # A model from Python or from release 0.1.0 may lack its target's name, but it knows the other columns.
+    rows, known = read(), {options.weight, *(column.name for column in model.columns)}
+    others = [name for name in rows.sheet.cells.columns if name not in known]
+    if len(others) == 1 and options.table != "-":
+        with suppress(ValueError):  # its cells are not the model's classes
+            rows = read(target=others[0])
+            rows.notes.append(f"Column {others[0]!r} is taken for the outcomes; --target names another.")
+            return rows
+    if required:
+        raise ValueError(f"{options.model} does not name its target column; give --target")
+    rows.notes.append("The model does not name its target column; --target does.")
+    return rows
 
 
 def _scored(model: Model, rows: Rows, threshold: float | None) -> dict[str, Any]:

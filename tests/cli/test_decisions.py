@@ -92,6 +92,9 @@ def test_a_table_of_one_class_has_no_auc(model, as_json):
 def test_a_model_that_does_not_name_its_target_is_scored_on_the_one_column_left(run, model, as_json):
     model.replace(target=None).save("nameless.json")
     assert as_json("score nameless.json new.csv")["auc"] == as_json("score m.json new.csv")["auc"]
+    assert "ROC curve" in run("report", "nameless.json", "new.csv").out
+    loans().assign(state="unknown").to_csv("open.csv", index=False)
+    assert "has no outcomes" in run("report", "nameless.json", "open.csv").out
     loans().assign(other=1).to_csv("two.csv", index=False)
     assert "give --target" in run("score", "nameless.json", "two.csv", status=1).err
 
