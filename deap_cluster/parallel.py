@@ -7,7 +7,7 @@ from typing import Any
 
 from joblib import effective_n_jobs, parallel_config
 
-from .evolution.hooks import Hook
+from .evolution.run import Hook
 
 CONNECT_SECONDS = 10
 

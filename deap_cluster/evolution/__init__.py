@@ -6,14 +6,13 @@
 from .budget import Budget
 from .generation import Generation, evolve
 from .hepcd import HEPCD, Stage
-from .hooks import Hook
 from .individual import WORST, Individual, MaxFitness, SizeFitness, Space
 from .islands import evolve_islands
 from .lexicase import Lexicase
 from .loop import run_generations
 from .objective import BatchFitness
 from .operators import Crossover, Evaluation, Mutation, Selection, Tournament
-from .run import Run
+from .run import Hook, Run
 from .stack import Stack
 from .table_evaluation import TableEvaluation
 from .table_toolbox import TableToolbox

@@ -9,6 +9,8 @@ from ..randomness import Randomness
 from ..settings import check_count
 from .operators import Operator
 
+_RESOLUTION = 2**-20  # of the largest value; k-means cannot part rows that differ by rounding alone
+
 
 @cache
 def _openmp() -> ThreadpoolController:
@@ -25,9 +27,11 @@ class KMeansClustering(Operator):
     def __call__(self, vectors: np.ndarray, k: int | None = None) -> np.ndarray:
         k = self.k if k is None else check_count("k", k)
         seed = self.randomness.seed() % 2**32
-        vectors = np.asarray(vectors, np.float64) + 0.0  # makes -0.0 the same bytes as 0.0
+        vectors = np.asarray(vectors, np.float64)
+        vectors = np.ldexp(vectors, -np.frexp(np.abs(vectors).max())[1])  # so that no square underflows
+        distinct = np.rint(vectors / _RESOLUTION).astype(np.int32)
         numbers: dict[bytes, int] = {}
-        which = np.array([numbers.setdefault(vector.tobytes(), len(numbers)) for vector in vectors])
+        which = np.array([numbers.setdefault(vector.tobytes(), len(numbers)) for vector in distinct])
         if len(numbers) <= k:
             return which
         _, first, counts = np.unique(which, return_index=True, return_counts=True)

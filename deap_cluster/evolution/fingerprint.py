@@ -11,10 +11,9 @@ from typing import Any
 import joblib
 import numpy as np
 
-from .hooks import Hook
 from .individual import Individual
 from .operators import Operator
-from .run import Run
+from .run import Hook, Run
 from .stack import ObjectStack
 from .toolbox import Toolbox
 

@@ -11,10 +11,9 @@ from ..settings import check_count, check_number
 from . import dispatch
 from .budget import OutOfTime
 from .clustering import KMeansClustering
-from .hooks import Hook
 from .individual import Individual
 from .operators import Operator, finite
-from .run import Run
+from .run import Hook, Run
 from .stack import Stack
 from .table_toolbox import TableToolbox
 from .toolbox import as_toolbox

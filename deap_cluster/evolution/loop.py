@@ -15,10 +15,10 @@ from .batches import Batches
 from .budget import OutOfTime, now
 from .checkpoint import Checkpoint
 from .fingerprint import fingerprint_of_run
-from .hooks import Hook, Progress, Stall
+from .hooks import Progress, Stall
 from .interrupts import raise_if_dropped
 from .resuming import Resumable
-from .run import Run
+from .run import Hook, Run
 from .stack import Stack
 from .toolbox import Toolbox, as_toolbox
 
@@ -71,7 +71,8 @@ def run_generations(
             checkpoint = Checkpoint(checkpoint, fingerprint_of_run(run, breed, validation, batch_size))
         for hook in run.stateful_hooks():
             hook.start(run)
-        if resumable := checkpoint and Resumable(run, checkpoint):
+        resumable = None if checkpoint is None else Resumable(run, checkpoint)
+        if resumable:
             resumable.resume()
         if verbose:
             hooks.append(progress := Progress())

@@ -10,8 +10,7 @@ import numpy as np
 from . import dispatch
 from .checkpoint import Checkpoint, read_checkpoint
 from .fingerprint import captured_by, fingerprint
-from .hooks import Hook
-from .run import Run
+from .run import Hook, Run
 from .stack import Stack
 
 _GLOBAL_GENERATORS: dict[str, Any] = {

@@ -9,7 +9,6 @@ from deap import tools
 from . import dispatch
 from .batches import Batches
 from .budget import now
-from .hooks import Hook, Progress
 from .log import Log
 from .stack import ObjectStack, Stack
 from .toolbox import Toolbox
@@ -135,6 +134,31 @@ class Run:
             self.population = returned
         return stop or self.ended
 
-    def stateful_hooks(self) -> list[Hook]:
+    def stateful_hooks(self) -> list["Hook"]:
         """The hooks that are started, finished and kept in checkpoints."""
-        return [hook for hook in self.hooks if isinstance(hook, Hook) and not isinstance(hook, Progress)]
+        return [hook for hook in self.hooks if isinstance(hook, Hook) and hook.in_checkpoints]
+
+
+class Hook:
+    """Sees the whole `Run`, where a plain `hook(gen, population, logbook)` costs a list of individuals."""
+
+    in_checkpoints = True
+
+    def start(self, run: Run) -> None:
+        """Called before generation 0, and before `restore`."""
+
+    def after_generation(self, run: Run) -> bool:
+        """Return True to end the run for good. Replace `run.population` rather than change it in place."""
+        return False
+
+    def finish(self, run: Run) -> None:
+        """Called once, however the run ends, and after the last checkpoint. It may set `run.answer`."""
+
+    def settings(self) -> Any:
+        """What a checkpoint's fingerprint should know about this hook."""
+
+    def state(self) -> Any:
+        """What a checkpoint keeps: numbers, text, arrays, lists and dicts that will not change later."""
+
+    def restore(self, state: Any, run: Run) -> None:
+        """Take up a stored `state`."""

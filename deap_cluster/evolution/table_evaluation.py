@@ -9,7 +9,7 @@ import numpy as np
 
 from ..data.training import TrainingData
 from .budget import Budget
-from .individual import Individual
+from .individual import WORST, Individual
 from .objective import BatchFitness, Objective
 from .operators import Evaluation, finite
 
@@ -36,6 +36,7 @@ class TableEvaluation(Evaluation):
 
     @property
     def training(self) -> Self:
+        """The evaluation on the training rows."""
         return self.held_out_from or self
 
     @abstractmethod
@@ -63,10 +64,12 @@ class TableEvaluation(Evaluation):
         return outputs[:, 0] > 0 if outputs.shape[1] == 1 else outputs.argmax(axis=1)
 
     def values(self, genes: np.ndarray) -> np.ndarray:
-        if self.held_out_from and self.objective.is_scaled:
-            measures = self.limited(np.average(self.case_errors(genes), 1, self.data.weights)[:, None])
-        else:
+        if not self.held_out_from:
             measures = self.measure(genes)
+        elif self.objective.is_scaled:
+            measures = self.limited(np.average(self.case_errors(genes), 1, self.data.weights)[:, None])
+        else:  # these rows may lack a class that the measure needs
+            measures = self.limited(self.measure(genes))
         return np.column_stack([measures, self.sizes(genes)]) if self.objective.with_size else measures
 
     def case_errors(self, genes: np.ndarray) -> np.ndarray:
@@ -87,8 +90,11 @@ class TableEvaluation(Evaluation):
                 self.scaling(genes[some]) if self.held_out_from else self._line(outputs[:, 0])
             )
             with np.errstate(all="ignore"):
-                differences = slopes[:, None] * outputs[:, 0] + intercepts[:, None] - targets
-            residuals[some] = finite(differences)
+                block = np.multiply(outputs[:, 0], slopes[:, None], out=residuals[some])
+                block += intercepts[:, None]
+                block -= targets
+            if not WORST <= block.min() <= block.max() <= -WORST:
+                block[:] = finite(block)
         return residuals
 
     def scaling(self, genes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -173,7 +173,8 @@ def stage_clusters(stage: "Stage", ax: Axes | None = None) -> Axes:
     points = np.pad(left * spreads, [(0, 0), (0, 1)])[:, :2]
     ax = axes_for(ax, 7.6)
     form = ".1%" if stage.measure == "accuracy" else ".4g"
-    handles, labels = [], []
+    handles: list[Any] = []
+    labels = []
     refinements = zip(stage.chosen, stage.refined_merits, colours(len(stage.chosen)), strict=True)
     for chosen, refined, colour in refinements:
         x, y = points[stage.clusters == stage.clusters[chosen]].T

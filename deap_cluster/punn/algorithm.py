@@ -7,10 +7,9 @@ import numpy as np
 from deap import tools
 
 from ..evolution import dispatch, generation
-from ..evolution.hooks import Hook
 from ..evolution.loop import checked_hooks, run_generations
 from ..evolution.operators import Mutation, Selection
-from ..evolution.run import Run
+from ..evolution.run import Hook, Run
 from ..evolution.stack import Stack, ranking_of
 from ..evolution.toolbox import Toolbox
 from ..settings import check_number

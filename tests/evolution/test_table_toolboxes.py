@@ -85,6 +85,10 @@ def test_held_out_labels_are_checked(toolbox, y, cause):
         toolbox.on(NEW_X, y)
 
 
+def test_held_out_rows_of_one_class_get_a_finite_fitness(toolbox):
+    assert np.isfinite(toolbox.on(X[Y == 1], Y[Y == 1]).evaluate(toolbox.population(n=5))).all()
+
+
 @pytest.mark.parametrize("control", [{"validation": (NEW_X, NEW_Y)}, {"batch_size": 20}])
 def test_a_replaced_evaluate_is_not_passed_off_as_scoring_other_rows(toolbox, method, control):
     toolbox.register("evaluate", lambda individual: (len(individual),))

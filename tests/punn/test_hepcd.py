@@ -80,6 +80,13 @@ def test_clustering_goes_by_euclidean_distance_between_correctness_vectors():
     assert clusters[0] == clusters[2] != clusters[1] == clusters[3]
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("scale", [1e-200, 1, 1e100])
+def test_clustering_takes_any_scale_and_does_not_part_rows_that_differ_by_rounding(scale):
+    vectors = scale * (np.eye(2).repeat(4, axis=0) + 1e-14 * np.arange(8)[:, None])
+    assert toolbox_for().cluster(vectors).tolist() == [0] * 4 + [1] * 4
+
+
 @pytest.mark.parametrize(
     ("settings", "generations"),
     [
