@@ -121,6 +121,20 @@ def test_evolve_resumes_its_generators_log_hall_of_fame_variances_and_set_b(meth
     assert probe.seen[0] == 7
 
 
+def test_a_run_of_screened_many_class_programs_resumes(tmp_path):
+    table, fit = (
+        curved_table(3000, 3),
+        partial(LGPClassifier, population_size=200, generations=6, random_state=0),
+    )
+    with pytest.raises(KeyboardInterrupt):
+        fit(checkpoint=tmp_path, hooks=[Probe(4)]).fit(*table)
+    whole = fit().fit(*table)
+    for _ in range(2):
+        resumed = fit(checkpoint=tmp_path, hooks=[Probe()]).fit(*table)
+        assert outcome(resumed, X) == outcome(whole, X)
+        assert [each.fitness for each in resumed.population_] == [each.fitness for each in whole.population_]
+
+
 def test_each_fold_and_setting_of_a_grid_search_has_its_own_file(make_classifier, tmp_path):
     search = GridSearchCV(make_classifier(checkpoint=tmp_path), {"population_size": [10, 12]}, cv=2)
     search.fit(X, Y)
