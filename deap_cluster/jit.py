@@ -174,6 +174,26 @@ def _generate_call(_context: Any, address: Any, a: Any, b: Any, c: Any, d: Any, 
 call_routine: Any = intrinsic(_generate_call)  # (address, six integers)
 
 
+def _generate_prefetch(_context: Any, address: Any) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+        pointer, flag = ir.IntType(8).as_pointer(), ir.IntType(32)
+        signature = ir.FunctionType(ir.VoidType(), [pointer, flag, flag, flag])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [pointer], signature)
+        builder.call(function, [builder.inttoptr(arguments[0], pointer), flag(0), flag(3), flag(1)])
+
+    return types.void(types.int64), generate
+
+
+_prefetch_line: Any = intrinsic(_generate_prefetch)
+
+
+@exact
+def prefetch(address: int, size: int) -> None:
+    """Start to bring `size` bytes into the cache."""
+    for offset in range(0, size, _CACHE_LINE):
+        _prefetch_line(address + offset)
+
+
 @inlined
 def start_of(array: np.ndarray) -> int:
     return np.int64(array.ctypes.data)  # type: ignore[return-value]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..jit import aligned_start_of, call_routine, kernel, start_of
+from ..jit import aligned_start_of, call_routine, kernel, prefetch, start_of
 from ..model.machine import N_WORDS, SLOT_BYTES, execute
 from .measures import N_SUMS, OUTPUTS, fitness_of
 from .program import find_live
@@ -44,6 +44,7 @@ def run_programs(
         members = min(group, len(chosen) - first)
         for m in range(members):
             program = programs[chosen[first + m]]
+            prefetch(start_of(programs[chosen[min(first + m + 1, len(chosen) - 1)]]), programs.strides[0])
             live = find_live(program, arities, n_registers, lines)
             lengths[m] = translate(
                 program,

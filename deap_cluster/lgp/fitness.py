@@ -13,8 +13,9 @@ from ..evolution.table_evaluation import TableEvaluation
 from ..model.losses import LogLoss
 from ..model.table import Table
 from . import labelling, measures
-from .interpreter import Interpreter, check_leaders, corrected
+from .interpreter import Interpreter
 from .labelling import Rule
+from .leaders import check_leaders, corrected
 from .program import as_programs
 
 FITNESSES = {

@@ -5,7 +5,6 @@ place (see `vector_math`). Screening is the same in float32. Evolution exploits 
 so the leaders under each are run again under the one before.
 """
 
-from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Any
 
@@ -14,11 +13,11 @@ import numpy as np
 from ..evolution.budget import Budget
 from ..model.table import Table
 from .execution import run_programs
+from .leaders import check_leaders, corrected
 from .measures import ERROR, OUTPUTS, sweeps_of
 from .program import ProgramSpace
 from .translation import instruction_set, layout_of
 
-TOLERANCE = 1e-9  # relative; a leader's fitness is this close to its model's
 # With fewer programs, or fewer programs times rows, checking the leaders costs what screening saves.
 _LEAST_PROGRAMS, _LEAST_CELLS = 64, 2**17
 _CHECKED_SHARE = 0.005  # of screened programs, at the least
@@ -61,7 +60,8 @@ class Interpreter:
         """The fitness of each program, or of the `chosen` ones. More is better.
 
         Program p is measured on class `first_class + p % n_classes` against the rest, or on numeric targets.
-        The best for each class is within TOLERANCE of its model. With `screen`, most others are in float32.
+        The best for each class is within `leaders.TOLERANCE` of its model.
+        With `screen`, most others are in float32.
         """
         chosen = np.arange(len(programs)) if chosen is None else chosen
 
@@ -147,27 +147,3 @@ class _Arithmetic:
         )
         if not all(each.is_builtin for each in space.primitives):
             self.seconds_each *= 8
-
-
-def corrected(known: np.ndarray, exact: np.ndarray) -> np.ndarray:
-    """`exact`, but `known` where it is near enough, so that a sound program's fitness ignores its rivals."""
-    return np.where(np.abs(exact - known) <= TOLERANCE * np.abs(exact), known, exact)
-
-
-def check_leaders(values: np.ndarray, better: Callable[[np.ndarray], np.ndarray], count: int = 1) -> None:
-    """Replace NaNs and each column's highest values by `better(flat places)`, until its first best is one."""
-    flat, columns = values.reshape(-1), np.arange(values.shape[1])
-    checked = np.zeros(len(flat), np.bool_)
-    suspect = np.isnan(flat)
-    flat[suspect] = -np.inf
-    while True:
-        best = values.argmax(axis=0) * len(columns) + columns
-        if not (open_ := ~checked[best]).any():
-            return
-        suspect[best] = True
-        if count > 1:
-            rank = max(len(values) - count - 1, 0)
-            suspect |= ((values > np.partition(values, rank, axis=0)[rank]) & open_).ravel()
-        places = (suspect & ~checked).nonzero()[0]
-        flat[places], checked[places] = better(places), True
-        count *= 2

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..evolution.operators import Crossover, Mutation
 from ..evolution.stack import Stack
-from ..jit import exact, kernel
+from ..jit import exact, kernel, prefetch, start_of
 from ..randomness import Randomness, below, normal, uniform
 from ..settings import check_count
 from .program import (
@@ -164,8 +164,9 @@ def _mutate(
 ) -> None:
     stream = np.full(1, seed, np.uint64)
     lines = np.empty(genes.shape[2], np.int64)
-    for row in rows:
+    for place, row in enumerate(rows):
         for k in range(genes.shape[1]):
+            prefetch(start_of(genes[rows[min(place + 1, len(rows) - 1)], k]), genes.strides[1])
             for _ in range(edits):
                 _edit(genes[row, k], arities, n_registers, n_inputs, lines, stream)
 

@@ -13,7 +13,8 @@ from deap_cluster import lgp
 from deap_cluster.data.training import TrainingData
 from deap_cluster.evolution import BatchFitness
 from deap_cluster.lgp import measures
-from deap_cluster.lgp.interpreter import TOLERANCE, Interpreter
+from deap_cluster.lgp.interpreter import Interpreter
+from deap_cluster.lgp.leaders import TOLERANCE
 from deap_cluster.lgp.program import ProgramSpace
 from deap_cluster.model.features import standardised_features
 from deap_cluster.model.primitives import ARITHMETIC, BUILTINS, as_primitives
