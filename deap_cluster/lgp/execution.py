@@ -51,7 +51,7 @@ def run_programs(
                 lines[:live],
                 operations,
                 first_places,
-                start_of(coded),
+                start_of(coded) if len(coded) else 0,
                 n_registers,
                 places,
                 start_of(code[m]),

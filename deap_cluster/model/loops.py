@@ -21,9 +21,9 @@ reals_at = doubles_at
 finish = embedded(limit)
 operation: Any = None
 ARITY = 1
-NAN_IS_DOUBT = False
+NAN_IS_DOUBT = CONSTANT_FIRST = False
 
-_unlimited = embedded(lambda value: value)
+_unlimited, _protect = embedded(lambda value: value), embedded(protect)
 
 
 def apply(out: int, a: int, b: int, c: int, _numbers: int, rows: int) -> int:
@@ -40,18 +40,26 @@ def apply(out: int, a: int, b: int, c: int, _numbers: int, rows: int) -> int:
 
 def fill(out: int, _a: int, _b: int, _c: int, numbers: int, rows: int) -> int:
     """The instruction's first float."""
-    result, number = reals_at(out), real(doubles_at(numbers)[0])
+    result, number = reals_at(out), real(_protect(doubles_at(numbers)[0]))
     for i in range(rows):
         result[i] = number
     return 0
 
 
-def affine(out: int, a: int, _b: int, _c: int, numbers: int, rows: int) -> int:
-    """The first float plus a times the second, which adds, subtracts or multiplies a constant in one pass."""
-    result, first = reals_at(out), reals_at(a)
-    number, factor = real(doubles_at(numbers)[0]), real(doubles_at(numbers)[1])
+def apply_with_constant(out: int, a: int, b: int, _c: int, numbers: int, rows: int) -> int:
+    """An `operation` of two operands, one of which is the instruction's first float."""
+    result, other = reals_at(out), reals_at(b if CONSTANT_FIRST else a)
+    number = real(_protect(doubles_at(numbers)[0]))
     for i in range(rows):
-        result[i] = finish(first[i] * factor + number)
+        result[i] = finish(operation(number, other[i]) if CONSTANT_FIRST else operation(other[i], number))
+    return 0
+
+
+def copy(out: int, a: int, _b: int, _c: int, _numbers: int, rows: int) -> int:
+    """Operand a, limited."""
+    result, first = reals_at(out), reals_at(a)
+    for i in range(rows):
+        result[i] = finish(first[i])
     return 0
 
 
@@ -65,7 +73,7 @@ def indicate(out: int, a: int, _b: int, _c: int, numbers: int, rows: int) -> int
 
 
 def address_of_loop(loop: Callable[..., int], precision: type = np.float64) -> int:
-    """The address of `fill`, `affine` or `indicate`."""
+    """The address of `fill`, `copy` or `indicate`."""
     return _plain_loop(loop, precision).address
 
 
@@ -76,6 +84,11 @@ def address_of_primitive(primitive: Primitive, precision: type = np.float64, vec
     results are not limited, and overflow to infinity.
     """
     return _primitive_loop(primitive, precision, vector).address
+
+
+def address_with_constant(primitive: Primitive, precision: type, constant_first: bool) -> int:
+    """The address of a built-in primitive's loop that takes one of its two operands as a number."""
+    return _constant_loop(primitive, precision, constant_first).address
 
 
 def value_of(primitive: Primitive, operands: Sequence[float]) -> float:
@@ -89,6 +102,15 @@ def value_of(primitive: Primitive, operands: Sequence[float]) -> float:
 @compiled_once
 def _plain_loop(loop: Callable[..., int], precision: type) -> Any:
     return _cached_loop(loop, "", precision)
+
+
+@compiled_once
+def _constant_loop(primitive: Primitive, precision: type, constant_first: bool) -> Any:
+    names = {
+        "operation": embedded(variant(primitive.function, "", precision)),
+        "CONSTANT_FIRST": constant_first,
+    }
+    return _cached_loop(apply_with_constant, primitive.name + "_first" * constant_first, precision, **names)
 
 
 @compiled_once
@@ -126,7 +148,7 @@ def _user_loop(function: Callable[..., float], names: dict[str, Any], vector: bo
     """A row on which the function raises gives 0. A `vector` loop leaves that to the other one."""
     errors = "python" if catches_division(function) else "numpy"
     compiled = numba.njit(for_numba(function), error_model=errors, forceinline=True, _nrt=True)
-    unguarded = exact(variant(apply, "own", operation=compiled, finish=embedded(protect), **names))
+    unguarded = exact(variant(apply, "own", operation=compiled, finish=_protect, **names))
 
     @numba.njit
     def fails(out: int, a: int, b: int, c: int, rows: int) -> int:
