@@ -147,6 +147,12 @@ embedded = _callee(fastmath=False, _nrt=False, forceinline=True)  # exact, and p
 inlined = _callee(inline="always")
 
 
+def allocating(function: Callable[..., Any], error_model: str) -> Any:
+    """Compile a callee that may make arrays or catch errors, although its caller cannot."""
+    options: Any = {"error_model": error_model, "forceinline": True, "_nrt": True}
+    return numba.njit(function, **options)
+
+
 def _pointer_to(element: Any) -> Any:
     pointer = types.CPointer(element)
 

@@ -48,3 +48,12 @@ def test_a_kernel_is_compiled_again_when_a_function_that_it_calls_changes_in_ano
         )
         command = [sys.executable, "-c", "import caller; print(caller.call())"]
         assert subprocess.check_output(command, cwd=tmp_path, text=True) == f"{value}\n"
+
+
+def test_one_kernel_can_call_another(tmp_path):
+    (tmp_path / "both.py").write_text(
+        "from deap_cluster.jit import kernel\n"
+        "@kernel\ndef add(a, b): return a + b\n@kernel\ndef twice(a): return add(a, a)"
+    )
+    command = [sys.executable, "-c", "import both; print(both.twice(4))"]
+    assert subprocess.check_output(command, cwd=tmp_path, text=True) == "8\n"

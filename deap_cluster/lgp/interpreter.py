@@ -131,7 +131,7 @@ class _Arithmetic:
     """What the kernel needs to run a space's programs on a table, in the table's precision."""
 
     def __init__(self, space: ProgramSpace, table: Table, vector: bool) -> None:
-        self.precision = table.lines.dtype.type
+        self.precision: Any = table.lines.dtype.type
         self.operations = instruction_set(space.primitives, self.precision, vector)
         layout, lines = layout_of(table, space.n_registers), table.lines
         self.machine = (

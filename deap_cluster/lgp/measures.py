@@ -147,7 +147,7 @@ def _centred(weight: float, total: float, squares: float) -> tuple[float, float]
     """A mean, and the squared deviations from it, in float64."""
     mean = np.float64(total) / weight if weight > 0 else 0.0
     spread = squares - mean * total
-    return mean, 0.0 if spread < 0 else spread  # type: ignore[return-value]
+    return mean, 0.0 if spread < 0 else spread
 
 
 @exact

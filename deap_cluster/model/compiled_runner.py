@@ -6,8 +6,8 @@ import numpy as np
 
 from ..jit import aligned_start_of, doubles_at, exact, kernel, start_of
 from . import loops
+from .encoding import IN, KINDS, encode
 from .machine import BLOCK, N_WORDS, NUMBERS, SLOT_BYTES, address_of, execute
-from .runner import IN, KINDS, encode
 from .terms import Feature, Step, Term, features_of, steps_of, uses_of
 
 _NO_HEAD = np.zeros((0, 0))

@@ -10,7 +10,7 @@ from typing import Any
 import numba
 import numpy as np
 
-from ..jit import POINTERS, ROUTINE, compiled_once, doubles_at, embedded, exact, routine, variant
+from ..jit import POINTERS, ROUTINE, allocating, compiled_once, doubles_at, embedded, exact, routine, variant
 from ..vector_math import POLYNOMIALS
 from .primitives import Primitive, limit, protect
 from .rewriting import WAVES, catches_division, for_numba, vector_functions_in, with_vector_math
@@ -147,7 +147,7 @@ def _cached_loop(loop: Callable[..., int], label: str, precision: Any, **names: 
 def _user_loop(function: Callable[..., float], names: dict[str, Any], vector: bool) -> Any:
     """A row on which the function raises gives 0. A `vector` loop leaves that to the other one."""
     errors = "python" if catches_division(function) else "numpy"
-    compiled = numba.njit(for_numba(function), error_model=errors, forceinline=True, _nrt=True)
+    compiled = allocating(for_numba(function), errors)
     unguarded = exact(variant(apply, "own", operation=compiled, finish=_protect, **names))
 
     @numba.njit
@@ -162,7 +162,7 @@ def _user_loop(function: Callable[..., float], names: dict[str, Any], vector: bo
         if vector or not failed:
             return failed
         for at in range(0, 8 * rows, 8):
-            if fails(out + at, a + at, b + at, c + at, np.int64(1)):
+            if fails(out + at, a + at, b + at, c + at, np.int64(1)):  # type: ignore[arg-type]
                 doubles_at(out + at)[0] = 0.0
         return 0
 

@@ -232,7 +232,7 @@ def _calling(function: Any) -> Callable[..., float]:
     arity = getattr(function, "nin", None) or _UNSTATED_ARITIES.get(function)
     if arity is None:
         arity = sum(each.default is each.empty for each in inspect.signature(function).parameters.values())
-    return (of_one, of_two, of_three)[_checked_arity(function.__name__, arity) - 1]  # type: ignore[return-value]
+    return (of_one, of_two, of_three)[_checked_arity(function.__name__, arity) - 1]
 
 
 def as_primitives(primitives: Iterable[PrimitiveLike]) -> tuple[Primitive, ...]:

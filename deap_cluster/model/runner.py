@@ -7,33 +7,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from .encoding import KINDS, encode
 from .primitives import LIMIT
 from .terms import Feature, Term, features_of, steps_of
 
 if TYPE_CHECKING:
     from .compiled_runner import CompiledRunner
 
-NUMBER, IN, MISSING, RANK = range(4)
-KINDS = {"number": NUMBER, "in": IN, "missing": MISSING, "rank": RANK}
-
 # Work is counted in operations on one row. Past this much, loading the kernel would have been quicker.
 _WORTH_COMPILING = 3_000_000
 _LEAST_WORK = 100_000  # of a call, so that a process which serves single rows soon gets the kernel too
-
-
-def encode(
-    cell: float, kind: int, in_set: bool, fill: float, offset: float, scale: float, low: float, high: float
-) -> float:
-    """A cell's value as a `Feature`. The kernel compiles this same function."""
-    if kind == NUMBER:
-        base = min(max(cell, -LIMIT), LIMIT) if cell == cell else fill
-    elif kind == IN:
-        base = 1.0 if in_set else 0.0
-    elif kind == MISSING:
-        base = 0.0 if cell == cell else 1.0
-    else:
-        base = cell if cell >= 0 else fill
-    return min(max((base - offset) / scale, low), high)
 
 
 class Runner:

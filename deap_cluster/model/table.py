@@ -116,7 +116,7 @@ class Table:
         """A copy in float32."""
         rounded = Table.__new__(Table)
         vars(rounded).update(vars(self))
-        rounded.lines = aligned_zeros(*self.lines.shape, np.float32)
+        rounded.lines = aligned_zeros(len(self.lines), self.lines.shape[1], np.float32)
         rounded.lines[...] = self.lines
         return rounded
 
