@@ -85,7 +85,7 @@ def test_the_version_1_sample_loads():
     # 0.5 + 0.1 * (age - 3) * (colour == "red") - 2 * (age - 3) / x1', with x1' = x1 / 2 + 1 within [1, 2]
     assert model.scores(ROWS)[:, 0] == pytest.approx([0.5 + 4.7 - 47, 0.5 - 70])
     assert (model.classes.tolist(), model.info) == (["no", "yes"], {"validation_loss": 0.25})
-    assert np.array_equal(model.scores(ROWS | {"colour": [" Red", "GREEN"]}), model.scores(ROWS))
+    assert np.array_equal(model.scores(ROWS | {"colour": [" red ", "GREEN"]}), model.scores(ROWS))
 
 
 @pytest.mark.parametrize("method", METHODS)
