@@ -207,7 +207,8 @@ class EvolvedClassifier(ClassifierMixin, EvolvedEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Evolve a model. Ctrl-C leaves the best one so far in `model_`, and is raised again.
 
-        X may hold text and missing cells. `sample_weight` means counts: a weight of 2 equals a repeated row.
+        X may hold text and missing cells. A `sample_weight` of 2 equals a repeated row; `weight_meaning` says
+        whether weights and repeats also count as evidence.
         """
         return self._fit(X, y, sample_weight)
 

@@ -1,1 +1,1 @@
-"""What every classifier here is: an input encoding, terms and a linear head."""
+"""What every model here is: a bias plus weighted terms over a table's columns, under one loss."""
