@@ -5,14 +5,14 @@ rows. It returns 1 if it gives up, so that another loop must do the block.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import numba
 import numpy as np
 
 from ..jit import POINTERS, ROUTINE, allocating, compiled_once, doubles_at, embedded, exact, routine, variant
 from ..vector_math import POLYNOMIALS
-from .primitives import Primitive, limit, protect
+from .limits import limit, protect
 from .rewriting import WAVES, catches_division, for_numba, vector_functions_in, with_vector_math
 
 # Each compiled loop is a `variant` with its own values for these.
@@ -24,6 +24,19 @@ ARITY = 1
 NAN_IS_DOUBT = CONSTANT_FIRST = False
 
 _unlimited, _protect = embedded(lambda value: value), embedded(protect)
+
+
+class Primitive(Protocol):
+    """What a loop is made from. `primitives.Primitive` is one, and calls this module for users' functions."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def function(self) -> Callable[..., float]: ...
+    @property
+    def arity(self) -> int: ...
+    @property
+    def is_builtin(self) -> bool: ...
 
 
 def apply(out: int, a: int, b: int, c: int, _numbers: int, rows: int) -> int:

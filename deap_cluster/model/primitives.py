@@ -16,7 +16,8 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from ..data.schema import LIMIT
+from .limits import LIMIT as LIMIT
+from .limits import protect
 
 MAX_ARITY = 3
 
@@ -256,12 +257,3 @@ def as_primitives(primitives: Iterable[PrimitiveLike]) -> tuple[Primitive, ...]:
 def _unpickle(name: str, function: bytes, arity: int) -> Primitive:
     # Cached, so that a worker compiles a primitive once and not once for each batch.
     return Primitive(name, cloudpickle.loads(function), arity)
-
-
-def limit(value: float) -> float:
-    return min(max(value, -LIMIT), LIMIT)
-
-
-def protect(value: float) -> float:
-    """`limit`, with NaN made 0."""
-    return min(max(value, -LIMIT), LIMIT) if value == value else 0.0
