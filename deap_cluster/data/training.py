@@ -34,6 +34,7 @@ class TrainingData:
     weight_meaning: "counts" if the weights are known to count observations, "importance" if they are known
         not to, and otherwise "auto".
     target_name: the name of the series that the targets came in, if it had one.
+    whole_ends: the `ends` of the table, if these rows are a sample of it.
     """
 
     columns: tuple[Column, ...]
@@ -44,6 +45,7 @@ class TrainingData:
     class_factors: np.ndarray | None = None
     weight_meaning: str = "counts"
     target_name: str | None = None
+    whole_ends: np.ndarray | None = None
 
     @classmethod
     def of(
@@ -101,6 +103,13 @@ class TrainingData:
         """What to add to each class's log-probability, so that a fit to `weights` obeys `class_factors`."""
         return np.zeros(len(self.classes)) if self.class_factors is None else np.log(self.class_factors)
 
+    @property
+    def ends(self) -> np.ndarray:
+        """Each column's lowest and highest cell before any sampling, shaped (2, columns)."""
+        if self.whole_ends is not None:
+            return self.whole_ends
+        return np.array([np.fmin.reduce(self.cells), np.fmax.reduce(self.cells)])
+
     def take(self, rows: np.ndarray, weights: np.ndarray | None = None) -> Self:
         weights = self.weights[rows] if weights is None else weights
         return replace(self, cells=self.cells[rows], targets=self.targets[rows], weights=weights)
@@ -143,12 +152,12 @@ class TrainingData:
                 else:
                     counts = credible_counts(values, rows, labels, groups, counts)
             weights = given / observation_weights(labels, given, counts)[labels]
-        totals = np.bincount(labels, given)
+        totals, whole_ends = np.bincount(labels, given), self.whole_ends
         if max_rows is not None and len(rows) > max_rows:
             places = (np.arange(len(rows)) - groups.searchsorted(groups)).astype(np.uint64)
             kept, weights = sample_rows(scrambled(hashes[rows] + places), labels, weights, max_rows)
-            rows, labels = rows[kept], labels[kept]
-        condensed = replace(self.take(rows, weights), weight_meaning="counts")
+            rows, labels, whole_ends = rows[kept], labels[kept], self.ends
+        condensed = replace(self.take(rows, weights), weight_meaning="counts", whole_ends=whole_ends)
         if self.classes is None:
             return condensed
         factors = np.ones(len(self.classes))

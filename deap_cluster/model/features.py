@@ -55,7 +55,7 @@ def standardised_features(data: TrainingData) -> list[Feature]:
 
 def positive_features(data: TrainingData) -> list[Feature]:
     """`plain_features` that map the training range to [1, 2]. A value outside it counts as the nearer end."""
-    lows, highs = np.fmin.reduce(data.cells, axis=0).tolist(), np.fmax.reduce(data.cells, axis=0).tolist()
+    lows, highs = data.ends.tolist()
 
     def scaled(feature: Feature) -> Feature:
         low, high = (0.0, 1.0) if feature.is_indicator else (lows[feature.column], highs[feature.column])

@@ -113,8 +113,7 @@ class Membership(Operator):
 
     def _constants(self) -> Iterator[_Part]:
         """A number that never varies on normal rows gives no feature, but a change in it is novel."""
-        cells = self.data.cells
-        lows, highs = np.fmin.reduce(cells, axis=0).tolist(), np.fmax.reduce(cells, axis=0).tolist()
+        lows, highs = self.data.ends.tolist()
         for i, column in enumerate(self.data.columns):
             if column.kind == "number" and lows[i] == highs[i]:
                 width = max(_CONSTANT_WIDTH * abs(lows[i]), 1e-9)

@@ -103,6 +103,7 @@ def test_a_sample_keeps_a_rare_class_at_full_weight_and_remembers_its_odds():
     X, y = curved_table(50_000)[0], np.arange(50_000) % 500 == 0
     sample = TrainingData.of(X, y).condensed(2000)
     np.testing.assert_allclose(sample.class_totals, [1900, 100], atol=1)
+    np.testing.assert_array_equal(sample.ends, [X.min(axis=0), X.max(axis=0)])
     totals = sample.by_importance().class_totals
     assert totals[1] / totals.sum() == pytest.approx(y.mean())
 
