@@ -36,9 +36,9 @@ class Interpreter:
         self.budget = budget or Budget()
         self.executed = 0
         self.has_screened = False
-        self._exact = _Arithmetic(space, table, vector=False)
         self._quick = _Arithmetic(space, table, vector=True)
-        self.approximates = not np.array_equal(self._exact.operations, self._quick.operations)
+        exact = instruction_set(space.primitives, self._quick.precision, False)
+        self.approximates = exact.tobytes() != self._quick.operations.tobytes()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Interpreter, (self.space, self.table, self.budget)  # addresses mean nothing elsewhere
@@ -92,6 +92,10 @@ class Interpreter:
         return self._run(arithmetic, programs, np.arange(len(out)), out, OUTPUTS)[:, : self.table.n_rows]
 
     @cached_property
+    def _exact(self) -> "_Arithmetic":
+        return _Arithmetic(self.space, self.table, vector=False)
+
+    @cached_property
     def _screening(self) -> "_Arithmetic | None":
         if not (self.table.fits_float32 and all(each.is_builtin for each in self.space.primitives)):
             return None
@@ -121,8 +125,7 @@ class Interpreter:
         def task(start: int, stop: int) -> None:
             counts.append(run_programs(programs, chosen[start:stop], out[start:stop], *settings))
 
-        slow = self.approximates and arithmetic is self._exact
-        self.budget.in_chunks(task, len(chosen), arithmetic.seconds_each * (8 if slow else 1))
+        self.budget.in_chunks(task, len(chosen), arithmetic.seconds_each)
         self.executed += sum(counts) if counted else 0
         return out
 
@@ -145,5 +148,5 @@ class _Arithmetic:
         self.seconds_each = (
             (table.n_rows + 500) * space.shape[1] * _SECONDS_PER_LINE_AND_ROW * lines.itemsize / 8
         )
-        if not all(each.is_builtin for each in space.primitives):
+        if not (vector and all(each.is_builtin for each in space.primitives)):  # it may call the C library
             self.seconds_each *= 8
