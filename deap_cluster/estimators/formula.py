@@ -83,12 +83,6 @@ class FormulaClassifier(FormulaEstimator, EvolvedClassifier):
         """Class weights only move the biases, by Bayes' rule. In the search they would pass for evidence."""
         return data.with_class_weight(self.class_weight)
 
-    def _model_of(self, run: Run) -> Model:
-        model = super()._model_of(run)
-        for each in self.front_ if self.class_weight is not None else ():
-            each.info["class_weighted"] = 1.0
-        return model
-
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class FormulaRegressor(FormulaEstimator, EvolvedRegressor):

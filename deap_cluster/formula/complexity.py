@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .factors import ABOVE, AT_MOST, FALL, LINE, LOG, MEMBER, RISE, Factor
+from .factors import ABOVE, AT_MOST, LINE, LOG, MEMBER, Factor
 from .variables import Variable
 
 WEIGHT_SIZE = 2
@@ -24,28 +24,33 @@ def length_of(factor: Factor, variable: Variable) -> float:
         inside = min(max(factor.members.count("1"), 1), n_bins - 1)
         inside = min(inside, n_bins - inside)
         return 1 + math.log(math.comb(n_bins, inside) / 2) + EXTRA_MEMBER * (inside - 1)
-    return shape_length(factor.shape, len(variable.knots)) + 0.5 * (factor.shape == LINE and factor.knot != 0)
+    if factor.shape == LOG or (factor.shape == LINE and not factor.knot):
+        return shape_length(factor.shape, 1)
+    return shape_length(factor.shape, variable.rivals[factor.knot])
 
 
 def shape_length(shape: int, n_knots: int) -> float:
     """Neighbouring knots give much the same term, so only part of the choice among them counts."""
-    choice = math.log(max(n_knots, 1))
-    if shape in (RISE, FALL):
-        return 1.5 + 0.4 * choice
-    return 1.5 + 0.7 * choice if shape in (ABOVE, AT_MOST) else 1.5 if shape == LOG else 1.0
+    share = 0.8 if shape in (ABOVE, AT_MOST) else 0.4
+    return (1.0 if shape == LINE else 1.5) + share * math.log(n_knots)
 
 
 class Prices(NamedTuple):
     """A term costs `per_nat` times its description length, and `per_node` times its size.
 
+    per_variable: what the terms that read a variable pay for it between them.
     room: the largest size that a formula's terms and weights may add up to.
     """
 
     per_nat: float
     per_node: float = 0.0
+    per_variable: float = 0.0
     room: float = math.inf
 
-    def of_variables(self, used: np.ndarray) -> np.ndarray:
-        """The price of naming each variable. Those that the formula has `used` are fewer to choose from."""
-        fresh = self.per_nat * math.log(len(used) + 1) + 0.0 * (self.per_node == 0)
-        return np.where(used, self.per_nat * math.log(np.count_nonzero(used) + 1), fresh)
+    def of_variables(self, reads: np.ndarray) -> np.ndarray:
+        """The price of naming each variable, given how many of the formula's terms read it.
+
+        Those in use are fewer to choose from.
+        """
+        length = np.where(reads, math.log(np.count_nonzero(reads) + 1), math.log(len(reads) + 1))
+        return self.per_nat * length + self.per_variable / np.maximum(reads, 1)

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..data.schema import Column
 from ..data.training import TrainingData
+from ..model.syntax import parse_term
 from ..model.terms import Feature, Term, features_of
 from ..settings import check_count
 from .basis import Basis
@@ -62,6 +63,8 @@ class Constraints:
 
     def allowed(self, products: Iterable[Product], basis: Basis) -> list[Product]:
         products = list(filter(None, products))
+        if not self.directions and self.max_interaction is None:
+            return products
         return [
             each
             for each, sign in zip(products, self.signs_of(products, basis).tolist(), strict=True)
@@ -69,13 +72,13 @@ class Constraints:
         ]
 
     def _parsed(self, text: str, features: Mapping[int, Feature], primitives: Sequence[Any]) -> Term:
-        from ..model.syntax import parse_term
-
         try:
             term = parse_term(text, self.columns, primitives, features)
         except ValueError as error:
             raise ValueError(f"include cannot read {text!r}: {error}") from None
         read = {feature.column for feature in features_of([term])}
+        if not read:
+            raise ValueError(f"include has {text!r}, which reads no column")
         if len(read) > (self.max_interaction or len(read)):
             raise ValueError(
                 f"include has {text!r}, which reads {len(read)} columns, but "

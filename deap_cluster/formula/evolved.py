@@ -7,21 +7,23 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
+from itertools import permutations
 
 import numpy as np
 
 from .. import lgp, punn
 from ..evolution.operators import Evaluation, Operator
+from ..lgp.liveness import DESTINATION, OPERAND, PRIMITIVE
 from ..model.primitives import Primitive
 from ..model.terms import Feature, Step, Term, size_of, step, steps_of
 from .score_test import ScoreTest
 from .trends import interval_of, sign_of
-from .variables import Variable, values_of
+from .variables import Variable, term_values
 
-_GENERATIONS = 4
+_GENERATIONS, _REGISTERS = 4, 2
 _SHORTLIST, _MOST_ADMITTED = 6, 2
 _NODE_LENGTH = 2.0  # nats
-_LEAD = 1.25  # how many times the best plain term's gain an evolved one must have
+_LEAD = 1.1  # how many times the best plain term's gain an evolved one must have
 _COMPARING = ("add", "sub", "min", "max", "gt", "le")
 _LIKE_SIZES = 4  # two things that are compared must be of the same size, within this factor
 
@@ -67,7 +69,7 @@ class ProgramSearch(Operator):
             test.one_output_data,
             primitives=self.primitives,
             program_length=3,
-            n_registers=2,
+            n_registers=_REGISTERS,
             inputs=[_never_negative(each) for each in test.inputs],
             random_state=generator,
         )
@@ -78,11 +80,29 @@ class ProgramSearch(Operator):
         )
         toolbox.register("evaluate", evaluation)
         drawn = toolbox.random_stack(3 * self.size)
+        self._start_with_pairs(drawn.genes[:, 0, -1], len(test.inputs), generator)
         drawn.scores[:] = evaluation.values(drawn.genes)
         distinct = np.unique(-drawn.scores[:, 0].round(3), return_index=True)[1]
         lgp.evolve(drawn.take(np.resize(distinct, self.size)), toolbox, _GENERATIONS, cxpb=0.3, mutpb=1.0)
-        programs = [_rounded(toolbox.space.term(genes[0])) for genes in evaluation.shortlist()]
+        programs = [
+            _tidied(toolbox.space.term(genes[0]), bare)
+            for genes in evaluation.shortlist()
+            for bare in (True, False)
+        ]
         return _admitted(steps_of(programs), test)
+
+    def _start_with_pairs(self, last: np.ndarray, n_inputs: int, generator: np.random.Generator) -> None:
+        """Make up to half the programs, whose `last` instructions these are, one step on a pair of inputs."""
+        # The scans try products, and the weights sums. A difference is of use under one more step.
+        useful = [
+            i for i, each in enumerate(self.primitives) if each.name not in ("add", "sub", "mul", "abs")
+        ]
+        steps = generator.permutation(
+            [(i, *pair) for i in useful for pair in permutations(range(n_inputs), 2)]
+        )
+        for instruction, (primitive, *pair) in zip(last[: len(last) // 2], steps.tolist(), strict=False):
+            instruction[PRIMITIVE], instruction[DESTINATION] = primitive, 0
+            instruction[OPERAND : OPERAND + 2] = _REGISTERS + pair[0], _REGISTERS + pair[1]
 
 
 @dataclass
@@ -144,10 +164,14 @@ def _never_negative(variable: Variable) -> Term:
     return variable.term._replace(low=variable.low) if variable.low > 0 else variable.term
 
 
-def _rounded(term: Term) -> Term:
-    """The term with two digits in each constant."""
+def _tidied(term: Term, bare: bool) -> Term:
+    """The term with two digits in each constant, and if `bare` with no constant factor."""
     if isinstance(term, Step):
-        return step(term.primitive, *map(_rounded, term.operands))
+        scales = bare and term.primitive.name in ("mul", "div")
+        return step(
+            term.primitive,
+            *(1.0 if scales and isinstance(each, float) else _tidied(each, bare) for each in term.operands),
+        )
     return term if isinstance(term, Feature) else float(f"{term:.2g}")
 
 
@@ -167,13 +191,21 @@ def _admitted(candidates: Iterable[Term], test: ScoreTest) -> list[Term]:
             or len(admitted) == _MOST_ADMITTED
         ):
             break
-        own = values_of([terms[place]], problem.data.cells)[0]
+        own = term_values([terms[place]], problem.data.cells)[0]
         if _compares_like_with_like(terms[place], test.one_output_data.cells) and all(
             abs(np.corrcoef(own, each)[0, 1]) < 0.9 for each in values
         ):
             admitted.append(terms[place] if problem.extrapolate else _held(terms[place], own))
             values.append(own)
-    return admitted
+    # A difference gains nothing by itself, but a cut of it may say more simply what the whole term says.
+    return [
+        *admitted,
+        *(
+            each
+            for each in steps_of(admitted)
+            if each.primitive.name == "sub" and all(isinstance(operand, Feature) for operand in each.operands)
+        ),
+    ]
 
 
 def _has_no_pole(term: Term) -> bool:
@@ -188,7 +220,7 @@ def _compares_like_with_like(term: Term, cells: np.ndarray) -> bool:
         if each.primitive.name in _COMPARING and not any(
             isinstance(operand, float) for operand in each.operands
         ):
-            small, large = sorted(np.abs(values_of(list(each.operands), cells)).mean(axis=1))
+            small, large = sorted(np.abs(term_values(list(each.operands), cells)).mean(axis=1))
             if large > _LIKE_SIZES * small:
                 return False
     return True

@@ -10,7 +10,7 @@ OPPOSITE = {RISE: FALL, FALL: RISE, ABOVE: AT_MOST, AT_MOST: ABOVE}
 
 
 class Factor(NamedTuple):
-    """`members` has a "1" or a "0" for each category of a set, and then one for a missing cell."""
+    """`members` has a "1" or a "0" for each category of a set, and then one for any other cell."""
 
     variable: int
     shape: int = LINE

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from ..model.losses import LogLoss, Loss
+from ..model.terms import size_of
 from .basis import SIZE, Basis
 from .complexity import WEIGHT_SIZE, Prices
 from .factors import Product
@@ -56,6 +57,9 @@ class Fit:
 
     weights: each row's evidence, which is 0 for a held-out row. noise: the loss that counts as one nat.
     targets: shaped like the values; numbers or probabilities. The problem's own are the default.
+
+    `uses` counts the scores that each product is in, `reads` the products that read each variable, and
+    `kept` holds the products that must stay.
     """
 
     def __init__(
@@ -74,32 +78,36 @@ class Fit:
         self.is_projection = targets is not None
         self.kept = basis.given
         self.judged = 0
-        self.restore(scores)
+        self._restore(scores)
 
-    def restore(self, scores: Sequence[Score]) -> None:
+    def _restore(self, scores: Sequence[Score]) -> None:
         self.scores, self.values = list(scores), values_of(self.basis, scores)
         self.uses = Counter(product for each in scores for product in each.products)
         self._survey()
 
-    def settled(self, prices: Prices) -> "Fit":
-        """This fit, after steps until its values stand still."""
+    def settle(self, prices: Prices) -> None:
+        """Take steps until the values stand still."""
         for _ in range(_MOST_STEPS if self.uses else 0):
             before = self.values.copy()
             self.improve(prices)
             if np.abs(self.values - before).mean() < 0.01:
                 break
-        return self
+
+    @property
+    def model_size(self) -> int:
+        """`Model.size` without the biases."""
+        return size_of([*dict.fromkeys(map(self.basis.term_of, self.uses))]) + WEIGHT_SIZE * self.uses.total()
 
     @property
     def size(self) -> float:
-        """The size of the terms and weights, if no two terms had a part in common."""
+        """A quick upper limit on `model_size`, which counts a part that two terms share only once."""
         return self.basis.records(list(self.uses))[:, :, SIZE].sum() + sum(
             len(product) - 1 + WEIGHT_SIZE * count for product, count in self.uses.items()
         )
 
     def improve(self, prices: Prices, proposers: Sequence[Proposer] = (), generator: Any = None) -> None:
         """Give each score one step, in which the proposers' terms may enter."""
-        for residuals in self._each_score():
+        for residuals in self.each_score():
             offers = [each for propose in proposers for each in propose(residuals, prices, generator)]
             step = NewtonStep(residuals, offers, prices)
             self.judged += len(step.products) - len(residuals.products)
@@ -108,17 +116,17 @@ class Fit:
             if proposers and not self.is_projection:
                 self.problem.budget.check_time()
 
-    def prune(self, per_node: float) -> None:
-        """Drop up to a quarter of each score's terms, if they are not worth this price."""
+    def prune(self, per_node: float, share: float) -> None:
+        """Drop up to a `share` of each score's terms, if they are not worth this price."""
         spare = max(self.uses.total() - 1, 1)
-        for residuals in self._each_score():
+        for residuals in self.each_score():
             if count := len(residuals.products):
                 step = NewtonStep(residuals, [], Prices(0.0, per_node))
-                score, values = step.with_drops(min(count // 4 or 1, spare))
+                score, values = step.with_drops(min(round(share * count) or 1, spare))
                 self._adopt(residuals.number, score, values)
                 spare -= count - len(score.products)
         if len(self.scores) > 1 and self._soften():
-            self.settled(Prices(0.0))
+            self.improve(Prices(0.0))
 
     def _soften(self) -> bool:
         """Halve all weights while that helps. Large ones that balanced each other cannot fall singly."""
@@ -126,42 +134,39 @@ class Fit:
 
         def loss_at(share: float) -> float:
             values = base + share * (self.values - base)
-            top = values.max(axis=0)
-            return (
-                np.log(np.exp(values - top).sum(axis=0)) + top - np.vecdot(self.targets, values, axis=0)
-            ) @ self.weights
+            first_class = self.loss.values(values, np.zeros(values.shape[1], np.int64)) + values[0]
+            return (first_class - np.vecdot(self.targets, values, axis=0)) @ self.weights
 
-        while share > 1e-6 and loss_at(share / 2) < loss_at(share):
-            share /= 2
+        loss = loss_at(share)
+        while share > 1e-6 and (halved := loss_at(share / 2)) < loss:
+            share, loss = share / 2, halved
         if share < 1:
-            pairs = zip(self.scores, self.problem.baseline.tolist(), strict=True)
-            self.restore(
-                [
-                    each._replace(weights=share * each.weights, bias=own + share * (each.bias - own))
-                    for each, own in pairs
-                ]
+            biases = self.problem.baseline * (1 - share) + share * np.array(
+                [each.bias for each in self.scores]
             )
+            pairs = zip(self.scores, biases.tolist(), strict=True)
+            self._restore([each._replace(weights=share * each.weights, bias=bias) for each, bias in pairs])
         return share < 1
 
-    def _each_score(self) -> Iterator[Residuals]:
+    def each_score(self) -> Iterator[Residuals]:
         """Each score's residuals, given the changes to those before it."""
         self._survey()
         if len(self.scores) == 1:
-            yield self.residuals(0, self._only_loss)
+            yield self._residuals(0, self._only_loss)
             return
         shift = self.values.max(axis=0)
         total = np.exp(self.values - shift).sum(axis=0)
         for number, values in enumerate(self.values):
             rest = np.maximum(total - _exp(values - shift), 1e-14 * total)
-            yield self.residuals(number, OneClassLoss(rivals=np.log(rest) + shift))
+            yield self._residuals(number, OneClassLoss(rivals=np.log(rest) + shift))
             total = rest + _exp(values - shift)
 
     def least_sure_residuals(self) -> Residuals:
         """The residuals of the score that has the most left to explain."""
         if len(self.scores) == 1:
-            return self.residuals(0, self._only_loss)
+            return self._residuals(0, self._only_loss)
         number = int((np.abs(self.loss.predictions(self.values) - self.targets) @ self.weights).argmax())
-        return self.residuals(
+        return self._residuals(
             number, OneClassLoss(rivals=logsumexp(np.delete(self.values, number, 0), axis=0))
         )
 
@@ -169,7 +174,7 @@ class Fit:
     def _only_loss(self) -> Loss:
         return OneClassLoss() if isinstance(self.loss, LogLoss) else self.loss
 
-    def residuals(self, number: int, loss: Loss) -> Residuals:
+    def _residuals(self, number: int, loss: Loss) -> Residuals:
         """A weighted sample of the rows, which thins out those that the score is sure of."""
         gradients, curvatures = (
             each[0] for each in loss.derivatives(self.values[number, None], self.targets[number])
@@ -186,8 +191,12 @@ class Fit:
         return Residuals(self, number, loss, rows, figures)
 
     def _survey(self) -> None:
-        self.used = np.zeros(len(self.basis.variables), bool)
-        self.used[list({factor.variable for product in self.uses for factor in product})] = True
+        read = [factor.variable for product in self.uses for factor in product]
+        self.reads = (
+            np.bincount(read, minlength=len(self.basis.variables))
+            if read
+            else np.zeros(len(self.basis.variables), np.int64)
+        )
 
     def _adopt(self, number: int, score: Score, values: np.ndarray) -> None:
         self.uses.update(score.products)

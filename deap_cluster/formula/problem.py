@@ -17,19 +17,21 @@ from ..model.terms import Feature, Term
 from .basis import Basis
 from .constraints import Constraints
 from .factors import MEMBER, Factor, Product
-from .variables import NUMBER, ORDERED, Variable, values_of, variables_of
+from .variables import NUMBER, ORDERED, Variable, term_values, variables_of
 
 LOSSES = ("squared", "huber", "poisson")
 _HUBER_DELTA = 2.0  # median absolute errors; 1.35 deviations of normal noise
+_FEW_ROWS = 30  # too few for held-out rows to show anything clearly
 _MOST_SUPPORT = 30  # rows
 _MANY_ROWS = 3000  # from here on, fewer runs each hold out a smaller share
+_FEW_CLASSES = 4
 _LEAST_NOISE = 1e-5  # of the target's variance; a smaller error is not worth a term
 
 
 class Problem:
     """A regression's `targets` are (y - `offset`) / `scale`, so that its units cannot matter.
 
-    held_out: for each run of the search, the weight of each row that the run does not see.
+    held_out, seen: for each run of the search, the weight of each row that it holds out, and the rest.
     support: the weight of rows on which a term must rest.
     draws: a fixed random number for each row, by which steps take their samples.
     """
@@ -43,10 +45,12 @@ class Problem:
         features = {each.term.column: each.term for each in self.numbers if isinstance(each.term, Feature)}
         self.constraints = Constraints(data, features, **constraints)
         self.evidence = float(data.weights.sum())
+        self.is_tiny = self.evidence < _FEW_ROWS
         self.support = min(max(math.sqrt(self.evidence) / 2, 5), _MOST_SUPPORT, self.evidence / 12)
         generator = np.random.default_rng(0)
         self.draws = generator.random(len(data.targets))
         self.held_out = _held_out(data, generator)
+        self.seen = np.maximum(data.weights - self.held_out, 0)
         self.offset, self.scale = 0.0, 1.0
         self.loss: Loss = self._number_loss(loss) if data.classes is None else LogLoss(len(data.classes))
         self.targets = (data.targets - self.offset) / self.scale if data.classes is None else data.targets
@@ -79,13 +83,13 @@ class Problem:
                 products.append((Factor(v),))
                 continue
             count, weights = variable.n_bins, np.bincount(variable.bins, self.data.weights, variable.n_bins)
-            if variable.kind == ORDERED:
-                weights[:-1] = weights[-2::-1].cumsum()[::-1]
+            is_either_or = np.count_nonzero(weights) == 2
+            weights = weights[-2::-1].cumsum()[::-1] if variable.kind == ORDERED else weights[:-1]
             common = np.flatnonzero(
                 (weights >= self.support) & (self.evidence - weights >= self.support)
             ).tolist()
-            for b in common[-1:] if np.count_nonzero(weights) == 2 else common:
-                inside = max(count - 1 - b, 1) if variable.kind == ORDERED else 1
+            for b in common[-1:] if is_either_or else common:
+                inside = count - 1 - b if variable.kind == ORDERED else 1
                 products.append((Factor(v, MEMBER, 0.0, ("0" * b + "1" * inside).ljust(count, "0")),))
         return self.constraints.allowed(products, self.basis)
 
@@ -93,7 +97,7 @@ class Problem:
         """The columns' variables, and then one for each of these terms."""
         key, basis = self._extended
         if key != (wanted := (tuple(given), tuple(evolved))):
-            values = values_of([*given, *evolved], self.data.cells)
+            values = term_values([*given, *evolved], self.data.cells)
             added = [
                 *map(Variable.of_whole, given, values),
                 *map(Variable.of_number, evolved, values[len(given) :]),
@@ -160,10 +164,14 @@ def _held_out(data: TrainingData, generator: np.random.Generator) -> np.ndarray:
     Then a row stands for many separate observations, which are dealt out one by one. To hold out all of them
     would test the formula on a kind of row that it can never have seen.
     """
-    n_runs, n_folds = (5, 5) if len(data.targets) < _MANY_ROWS else (2, 6)
+    n_runs, n_folds = (5, 5)
+    if len(data.targets) >= _MANY_ROWS:
+        n_runs, n_folds = (4, 8) if data.classes is None or len(data.classes) <= _FEW_CLASSES else (2, 8)
     inputs = data.folds(len(data.targets), 0)
     if data.weights.sum() < 2 * (inputs.max() + 1):
         return (data.folds(n_folds, 0) == np.arange(n_runs)[:, None]) * data.weights
+    if data.weights.sum() < _FEW_ROWS:  # chance would leave some kinds of row out of a run altogether
+        return np.tile(data.weights / n_folds, (n_runs, 1))
     counts = np.maximum(data.weights.round(), 1).astype(np.int64)
     dealt = generator.multinomial(counts, np.full(n_folds, 1 / n_folds)).T[:n_runs]
     return dealt * (data.weights / counts)

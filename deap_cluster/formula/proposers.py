@@ -1,10 +1,12 @@
 """Where candidate terms come from. Each proposer takes one score's residuals and yields products."""
 
 from collections.abc import Iterator, Sequence
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 
+from ..model.terms import Feature
 from .basis import Basis
 from .complexity import Prices, shape_length
 from .factors import (
@@ -26,7 +28,12 @@ from .scan import BENT, LOGGED, STRAIGHT, Scan
 from .step import Residuals
 from .variables import NUMBER, ORDERED, WHOLE, Variable
 
-_MOST_PARENTS, _MOST_FINDS, _MOST_EDITS, _MOST_SHARED = 16, 32, 40, 30
+_MOST_PARENTS, _MOST_FINDS, _MOST_EDITS, _MOST_SHARED = (
+    16,
+    32,
+    40,
+    30,
+)
 _PAIRED_TERMS, _PAIRED_ROWS = 128, 2000
 
 
@@ -63,7 +70,7 @@ def paired(residuals: Residuals, prices: Prices, generator: np.random.Generator)
     parents = [(first,), (second,), times((third,), fourth)]
     if basis.variables[first.variable].kind == NUMBER:
         parents.append((first._replace(shape=ABOVE),))
-    return _best_products(residuals, prices, list(filter(None, parents)), 4)
+    return _best_products(residuals, prices, list(filter(None, parents)), 8)
 
 
 def edited(residuals: Residuals, _: Prices, generator: np.random.Generator) -> Iterator[Product]:
@@ -78,6 +85,32 @@ def edited(residuals: Residuals, _: Prices, generator: np.random.Generator) -> I
         yield rest
         for variant in _variants(factor, basis.variables[factor.variable], draw):
             yield times(rest, variant)
+
+
+def recombined(residuals: Residuals, _: Prices, generator: np.random.Generator) -> Iterator[Product]:
+    """Unions and differences of two present sets of one column."""
+    sets = sorted(each[0] for each in residuals.products if len(each) == 1 and each[0].shape == MEMBER)
+    pairs = [(first, second) for first, second in combinations(sets, 2) if first.variable == second.variable]
+    for first, second in _some(pairs, _MOST_EDITS // 8, generator):
+        variable = residuals.fit.basis.variables[first.variable]
+        either = "".join("01"[a != b] for a, b in zip(first.members, second.members, strict=True))
+        for members in variable.tidied(either), variable.complement(either):
+            if (
+                "1" in members
+                and "0" in members
+                and (variable.kind != ORDERED or "0" not in members.strip("0"))
+            ):
+                yield (first._replace(members=members),)
+
+
+def directed(residuals: Residuals, _: Prices, generator: np.random.Generator) -> Iterator[Product]:
+    """Some cuts and bends of each monotone column. The scan's best may well point the forbidden way."""
+    problem = residuals.fit.problem
+    for v, variable in enumerate(problem.basis.variables if problem.constraints.directions else ()):
+        if isinstance(variable.term, Feature) and variable.term.column in problem.constraints.directions:
+            for knot in _some(variable.knots, 3, generator):
+                yield from ((Factor(v, shape, knot),) for shape in (RISE, FALL, ABOVE))
+            yield from _some([each for each in problem.plain if each[0].variable == v], 6, generator)
 
 
 def evolved(residuals: Residuals, *_: Any) -> list[Product]:
@@ -116,11 +149,12 @@ def _best_products(
     if not basis.variables:
         return
     scan = Scan(basis, parents, residuals.rows, residuals.figures, fit.problem.support, prices.per_nat)
-    lengths = [shape_length(shape, 32) for shape in (LINE, LOG, RISE, ABOVE)]
-    costs = prices.of_variables(fit.used)[:, None] + prices.per_nat * np.where(
+    lengths = [shape_length(*each) for each in ((LINE, 1), (LOG, 1), (RISE, 32), (ABOVE, 32))]
+    costs = prices.of_variables(fit.reads)[:, None] + prices.per_nat * np.where(
         basis.kinds[:, None] == NUMBER, lengths, 1.0
     )
-    merits = scan.gains / (costs * np.array([1.0 + len(each) for each in parents])[:, None, None])
+    costs = costs * np.array([1.0 + len(each) for each in parents])[:, None, None]
+    merits = np.where(scan.gains > costs, 1 + scan.gains - costs, scan.gains / costs)
     # One strong effect shows under every parent, so a variable's lesser finds are marked down.
     merits *= (merits / (merits.max(axis=0) + 1e-300)) ** 1.0
     best = np.argsort(-merits, axis=None)[:count]
@@ -134,9 +168,7 @@ def _best_products(
             members = variable.tidied(
                 scan.members[p, basis.starts[v] : basis.starts[v + 1]].tobytes().decode()
             )
-            factors = [Factor(v, MEMBER, 0.0, members)]
-            if parent or variable.kind == ORDERED:
-                factors.append(Factor(v, MEMBER, 0.0, variable.complement(members)))
+            factors = [Factor(v, MEMBER, 0.0, each) for each in (members, variable.complement(members))]
         elif form == STRAIGHT:
             factors = [Factor(v), Factor(v, LINE, variable.middle)] if parent else [Factor(v)]
         elif form == LOGGED:
@@ -177,6 +209,8 @@ def _variants(factor: Factor, variable: Variable, draw: float) -> list[Factor]:
         return [other, Factor(v, RISE, knots[near_end]), Factor(v, FALL, knots[-1 - near_end])]
     place, stride = knots.index(knot), int((len(knots) / 4) ** draw) or 1
     moved = [Factor(v, shape, knots[i]) for i in (place - stride, place + stride) if 0 <= i < len(knots)]
+    roundest = min(knots[max(place - stride, 0) : place + stride + 1], key=variable.rivals.__getitem__)
+    moved.append(Factor(v, shape, roundest))
     if draw < 0.3:
         moved.append(Factor(v))
     elif draw < 0.6 and shape != LINE:

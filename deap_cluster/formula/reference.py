@@ -1,26 +1,25 @@
-"""The reference: the runs' formulas and a linear model of the plain columns, blended as held-out rows prefer.
+"""The reference: the runs' formulas and some ridge fits, blended as the held-out rows prefer.
 
-It predicts better than any one of them and is too long to read. The final formula is fitted to its
-predictions, and so is chosen without seeing the noise in the targets (Piironen and Vehtari's projection).
+It predicts better than any one of them, and is too long to read.
 """
 
-from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import Bounds, minimize
+from scipy.special import softmax
 
 from .basis import Basis
-from .factors import Product
 from .fitting import values_of
 from .problem import Problem
 from .state import Runs
-from .step import Score
+from .step import LEAST_RIDGE, Score
 
-_MOST_PLAIN = 200
-_MOST_ITERATIONS, _PATIENCE = 60, 4
-_LARGEST_SHARE = 1.1
+LARGEST_SHARE = 1.5  # above 1, since a member may have shrunk too much
+_SHARE_PRICE = 0.3  # nats; keeps out a member that adds next to nothing
+_PULL, _CLOSE = 0.0, 0.5
+_RIDGE_SHARE = 0.05  # of the runs' ridge, since the reference is shrunk already
 
 
 class Reference(NamedTuple):
@@ -33,100 +32,31 @@ class Reference(NamedTuple):
 
 def blend(problem: Problem, basis: Basis, members: Sequence[Runs]) -> Reference:
     """Mix the members in the shares with the lowest held-out loss. The rest goes to a constant."""
-    base, (targets, weights) = problem.baseline, problem.held_out_rows
-    effects = np.array([problem.on_held_out([values_of(basis, run) for run in runs]) for runs in members])
-    effects -= base[:, None]
-    loss, unit = problem.loss, min(problem.held_out_loss_of(each + base[:, None])[1] for each in effects)
-    even, pull = np.full(len(members), 1 / len(members)), 0.0
+    base, (targets, weights) = problem.baseline[:, None], problem.held_out_rows
+    held_out = np.array([problem.on_held_out([values_of(basis, run) for run in runs]) for runs in members])
+    effects, evidence = held_out - base, weights / min(problem.held_out_loss_of(each)[1] for each in held_out)
+
+    # Few rows cannot tell close members apart, so the shares are drawn toward an even mix of those.
+    losses = np.array([problem.loss.values(each, targets) @ evidence for each in held_out])
+    even = softmax(-losses / (_CLOSE * np.sqrt(losses.min() + 1)))
 
     def objective(shares: np.ndarray) -> tuple[float, np.ndarray]:
-        scores = np.tensordot(shares, effects, 1) + base[:, None]
-        gradients = loss.derivatives(scores, targets)[0] * weights
-        return loss.values(scores, targets) @ weights / unit + pull * (shares - even) @ (
-            shares - even
-        ) / 2, np.tensordot(effects, gradients, 2) / unit + pull * (shares - even)
+        scores = np.tensordot(shares, effects, 1) + base
+        loss = problem.loss.values(scores, targets) @ evidence
+        gradient = np.tensordot(effects, problem.loss.derivatives(scores, targets)[0] * evidence, 2)
+        pull = _PULL * (shares - even)
+        return loss + _SHARE_PRICE * shares.sum() + pull @ (shares - even) / 2, gradient + _SHARE_PRICE + pull
 
-    bounds = Bounds(0, _LARGEST_SHARE)
-    shares = minimize(
-        objective, even, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 12, "gtol": 0.1}
-    ).x
+    start, bounds, options = np.eye(len(members))[0], Bounds(0, LARGEST_SHARE), {"maxiter": 12, "gtol": 0.1}
+    shares = minimize(objective, start, method="L-BFGS-B", jac=True, bounds=bounds, options=options).x
     scores = []
-    for number, bias in enumerate(((1 - shares.sum()) * base).tolist()):
-        summed: dict[Product, float] = defaultdict(
-            float, dict.fromkeys(basis.given.intersection(members[0][0][number].products), 0.0)
-        )
-        for share, runs in zip(shares.tolist(), members, strict=True):
-            for run in runs if share else ():
-                bias += share / len(runs) * run[number].bias
-                for product, weight in zip(run[number].products, run[number].weights.tolist(), strict=True):
-                    summed[product] += share / len(runs) * weight
-        ridge = 0.05 * min(run[number].ridge for run in members[0])
+    for number, bias in enumerate(((1 - shares.sum()) * problem.baseline).tolist()):
+        summed = {each: 0.0 for each in members[0][0][number].products if each in basis.given}
+        for share, runs in zip((shares / len(members[0])).tolist(), members, strict=True):
+            for score in (run[number] for run in runs if share):
+                bias += share * score.bias
+                for product, weight in zip(score.products, score.weights.tolist(), strict=True):
+                    summed[product] = summed.get(product, 0.0) + share * weight
+        ridge = max(_RIDGE_SHARE * min(run[number].ridge for run in members[0]), LEAST_RIDGE)
         scores.append(Score(tuple(summed), np.array(list(summed.values())), bias, ridge))
-    return Reference(scores, *problem.held_out_loss_of(np.tensordot(shares, effects, 1) + base[:, None]))
-
-
-def linear_runs(problem: Problem) -> Runs:
-    """For each run, weights on all plain columns, from a descent that stops at the lowest held-out loss."""
-    basis, loss, weights = problem.basis, problem.loss, problem.data.weights
-    products = _strongest(problem, problem.plain)
-    n_rows, n_runs = basis.n_rows, len(problem.held_out)
-    design = basis.design(basis.records(products), np.arange(n_rows), np.ones(n_rows), weights)
-    matrix = np.vstack([design.matrix, np.ones(n_rows, np.float32)])
-    held = problem.held_out.astype(np.float32).ravel()
-    seen = np.maximum(weights - problem.held_out, 0).astype(np.float32).ravel()
-    targets, base = np.tile(problem.targets, n_runs), problem.baseline.astype(np.float32)[:, None]
-    history: list[tuple[float, np.ndarray]] = []
-    pace = 1 / np.sqrt(problem.evidence)  # the optimiser's first step has length 1
-    ridge = 0.3 * problem.prior_loss[1]
-
-    def objective(parameters: np.ndarray) -> tuple[float, np.ndarray]:
-        slopes = (parameters * pace).reshape(-1, len(matrix))
-        scores = (slopes.astype(np.float32) @ matrix).reshape(loss.n_scores, -1) + base
-        losses, gradients = loss.values(scores, targets), loss.derivatives(scores, targets)[0] * seen
-        history.append((float(losses @ held), slopes))
-        gradient = gradients.reshape(-1, n_rows).astype(np.float32, copy=False) @ matrix.T + ridge * slopes
-        return float(losses @ seen + ridge * np.square(slopes).sum() / 2), gradient.ravel() * pace
-
-    def stop_if_past_best(_: Any) -> None:
-        lowest = [each[0] for each in history]
-        if (
-            min(lowest[-_PATIENCE:]) > (1 - 1e-3) * min(lowest[:-_PATIENCE], default=np.inf)
-            or problem.budget.seconds_left() <= 0
-        ):
-            raise StopIteration
-
-    signs = np.tile(np.append(problem.constraints.signs_of(products, basis), 0), loss.n_scores * n_runs)
-    bounds = Bounds(np.where(signs > 0, 0, -np.inf), np.where(signs < 0, 0, np.inf)) if signs.any() else None
-    options = {"maxiter": _MOST_ITERATIONS}
-    minimize(
-        objective,
-        np.zeros(len(signs)),
-        jac=True,
-        method="L-BFGS-B",
-        bounds=bounds,
-        callback=stop_if_past_best,
-        options=options,
-    )
-    slopes = min(history, key=lambda each: each[0])[1].reshape(loss.n_scores, n_runs, -1)
-    own = slopes[:, :, :-1] / design.scales
-    biases = slopes[:, :, -1] + problem.baseline[:, None] - own @ design.means
-    return tuple(
-        tuple(
-            Score(tuple(products), own[number, run], biases[number, run].item())
-            for number in range(loss.n_scores)
-        )
-        for run in range(n_runs)
-    )
-
-
-def _strongest(problem: Problem, products: list[Product]) -> list[Product]:
-    """As many of the plain terms as a linear model may have, by their slopes at the constant model."""
-    if len(products) <= _MOST_PLAIN:
-        return products
-    basis, weights = problem.basis, problem.data.weights
-    residuals = (problem.score_targets - problem.loss.predictions(problem.baseline[:, None])) * weights
-    strengths = []
-    for (factor,) in products:
-        values = basis.values([(factor,)])[0]
-        strengths.append(np.square(residuals @ (values - values.mean())).sum() / values.var())
-    return [products[i] for i in np.sort(np.argsort(strengths)[-_MOST_PLAIN:])]
+    return Reference(scores, *problem.held_out_loss_of(np.tensordot(shares, effects, 1) + base))

@@ -12,7 +12,7 @@ from .complexity import Prices
 from .factors import LOG, Factor, Product
 from .fitting import Fit
 from .proposers import paired, scanned
-from .variables import NUMBER, Variable, values_of
+from .variables import NUMBER, Variable, term_values
 
 _MOST_INPUTS = 10
 _SAMPLE_ROWS = 400
@@ -28,8 +28,7 @@ class ScoreTest:
     def __init__(self, fit: Fit, generator: np.random.Generator) -> None:
         self.fit, self.judged = fit, 0
         self.residuals = self._on_all_rows = fit.least_sure_residuals()
-        variables, reads = fit.problem.basis.variables, np.zeros(len(fit.basis.variables))
-        np.add.at(reads, [factor.variable for product in fit.uses for factor in product], 1)
+        variables, reads = fit.problem.basis.variables, fit.reads
         numbers = [v for v, each in enumerate(variables) if each.kind == NUMBER and len(each.knots) > 1]
         numbers.sort(key=(generator.random(len(reads)) - reads).__getitem__)
         self.inputs: list[Variable] = [variables[v] for v in numbers[:_MOST_INPUTS]]
@@ -78,7 +77,7 @@ class ScoreTest:
 
     def gains_of(self, terms: list[Term]) -> np.ndarray:
         """The nats that each term gains."""
-        return self.gains_of_outputs(values_of(terms, self.one_output_data.cells))[:, 0]
+        return self.gains_of_outputs(term_values(terms, self.one_output_data.cells))[:, 0]
 
     @cached_property
     def best_plain_gain(self) -> float:
@@ -94,7 +93,12 @@ class ScoreTest:
         """For terms that are multiplied by the root of each row's curvature."""
         overlaps, squares = weighted @ self._projection.T, np.vecdot(weighted, weighted)
         unexplained = np.maximum(squares - np.square(overlaps[:, 1:]).sum(axis=1), 0) + 1e-3 * squares
-        return 0.5 * overlaps[:, 0] ** 2 / (unexplained + 1e-30)
+        gains = 0.5 * overlaps[:, 0] ** 2 / (unexplained + 1e-30)
+        if self.fit.problem.data.classes is not None:
+            return gains
+        # A number's noise is whatever the term leaves, so an exact term gains far more than a close one.
+        left = 1 - gains / (0.5 * self._projection[0] @ self._projection[0] + 1e-30)
+        return -0.5 * self.residuals.figures[2].sum() * np.log(np.maximum(left, 1e-3))
 
     @cached_property
     def _projection(self) -> np.ndarray:

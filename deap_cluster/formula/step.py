@@ -1,5 +1,6 @@
 """One Newton step on one score, in which terms may enter and leave."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -14,6 +15,10 @@ from .selection import Candidates, select
 if TYPE_CHECKING:
     from .fitting import Fit
 
+LEAST_RIDGE = 3e-4  # or a steep line would pass for a step
+_SHRINKAGE = 0.4  # nats, for each nat of a term's description length
+_CLEAR_EFFECT = 4.0  # a weight that moves the score by more than this is hardly shrunk
+_DOUBT = 0.1  # the share of its saved prices that a step must gain, or else its weights are refitted
 _JITTER = 3e-6  # keeps a float32 Gram matrix positive
 _SLACK = 0.5  # nats; a step on a sample of the rows may lose this much on all of them
 
@@ -25,6 +30,13 @@ class Score(NamedTuple):
     weights: np.ndarray
     bias: float
     ridge: float = 1.0
+
+    @classmethod
+    def unweighted(cls, products: Sequence[tuple[Product, ...]], biases: np.ndarray) -> tuple["Score", ...]:
+        """A score for each bias, whose products all have weight 0."""
+        return tuple(
+            cls(own, np.zeros(len(own)), bias) for own, bias in zip(products, biases.tolist(), strict=True)
+        )
 
 
 class Residuals(NamedTuple):
@@ -90,7 +102,9 @@ class NewtonStep:
         while True:
             trial = self._attempt(max_drops)
             if trial.objective <= self.start.objective + _SLACK:
-                return self._result(trial)
+                return self._result(
+                    trial if self.fit.is_projection or self.fit.problem.is_tiny else self._shrunk(trial)
+                )
             # A term that separates classes only looks cheap to drop, since the loss is flat around it.
             dropped = len(self.start.chosen) - np.count_nonzero(trial.chosen < len(self.start.chosen))
             if not min(dropped, max_drops):
@@ -104,17 +118,18 @@ class NewtonStep:
     def _priced(self, prices: Prices) -> tuple[np.ndarray, Candidates]:
         fit, count = self.fit, len(self.score.products)
         variables = self.records[:, :, VARIABLE].astype(np.int64)
-        naming = prices.of_variables(fit.used)
+        naming = prices.of_variables(fit.reads)
         sizes = (self.records[:, :, SIZE] + (variables < len(naming))).sum(axis=1) - 1 + WEIGHT_SIZE
         costs = (prices.per_nat * self.records[:, :, LENGTH] + np.append(naming, 0.0)[variables]).sum(axis=1)
         if len(fit.scores) > 1 and fit.uses:
             users = np.array([fit.uses.get(each, 0) for each in self.products])
             users[:count] -= 1
             costs[users > 0], sizes[users > 0] = prices.per_nat * SHARED_LENGTH + naming.min(), WEIGHT_SIZE
+        self.lengths = costs / (prices.per_nat or 1.0)
         costs += prices.per_node * sizes
         asked = np.where(self.design.supports < fit.problem.support, np.inf, costs)
         asked[:count] = costs[:count]
-        asked[self.kept], costs[self.kept] = -np.inf, 0.0
+        asked[self.kept], costs[self.kept], self.lengths[self.kept] = -np.inf, 0.0, 0.0
         return costs, Candidates(asked, sizes, fit.problem.constraints.signs_of(self.products, fit.basis))
 
     def _attempt(self, max_drops: int) -> Trial:
@@ -123,21 +138,41 @@ class NewtonStep:
         chosen, scaled = select(
             self.gram, self.slopes, self.candidates, count, max_adds, max_drops, self.room
         )
+        kept_lead = self.kept == [*range(len(self.kept))]
+        if self.fit.is_projection and 1 < len(self.products) == count < max_drops and kept_lead:
+            # A redundant sum loses its longest terms first, even one that could replace several.
+            forward = select(
+                self.gram, self.slopes, self.candidates, len(self.kept), count, max_drops, self.room
+            )
+            chosen, scaled = min((chosen, scaled), forward, key=lambda each: self._promise(*each))
         trial = self._trial(chosen, scaled, self.level)
-        # The loss that the parabola promised, against what the step really did.
-        start = self.start.scaled
-        promised = (
-            self.slopes[:count] @ start
-            - start @ self.gram[:count, :count] @ start / 2
-            - self.slopes[chosen] @ scaled / 2
+        # Prices that were saved must not hide a step that overshot.
+        saved = max(self.costs[:count].sum() - self.costs[chosen].sum(), 0.0)
+        return (
+            trial
+            if trial.objective <= self.start.objective + _SLACK - saved * _DOUBT
+            else self._refitted(trial)
         )
-        promised += self.costs[chosen].sum() - self.costs[:count].sum()
-        change = trial.objective - self.start.objective
-        if change <= _SLACK and (
-            self.costs[chosen].sum() >= self.costs[:count].sum() or change <= promised + 10 * _SLACK
-        ):
+
+    def _shrunk(self, trial: Trial) -> Trial:
+        """Terms were chosen for looking good, so each weight is pulled in by what chance could have added."""
+        chosen, scaled = trial.chosen, trial.scaled
+        if not len(chosen):
             return trial
-        return self._refitted(trial)
+        gram = self.gram[chosen][:, chosen]
+        squares = scaled**2 + 1e-12
+        pulled = gram + np.diag(
+            _SHRINKAGE * self.lengths[chosen] / (squares * (1 + squares / _CLEAR_EFFECT**2))
+        )
+        shrunk = np.linalg.solve(pulled, gram @ scaled)
+        shrunk[shrunk * self.candidates.signs[chosen] < 0] = 0.0
+        values = self.fit.basis.weighted_sum(
+            self.records[chosen], *self._unscaled(chosen, shrunk, trial.level)
+        )
+        return trial._replace(scaled=shrunk, values=values)
+
+    def _promise(self, chosen: np.ndarray, scaled: np.ndarray) -> float:
+        return self.costs[chosen].sum() - self.slopes[chosen] @ scaled / 2
 
     def _refitted(self, trial: Trial) -> Trial:
         """The same terms after as many steps as their weights need."""
@@ -185,7 +220,7 @@ class NewtonStep:
         if (
             not self.fit.is_projection
         ):  # the precision that the weights themselves suggest, as if one more were 1
-            ridge = float(1.0 * (len(weights) + 1) / (trial.scaled @ trial.scaled + 1))
+            ridge = max(float(1.0 * (len(weights) + 1) / (trial.scaled @ trial.scaled + 1)), LEAST_RIDGE)
         return Score(
             products, np.append(weights, np.zeros(len(idle))) if idle else weights, bias, ridge
         ), trial.values

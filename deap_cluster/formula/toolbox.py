@@ -82,7 +82,7 @@ def make_toolbox(
     toolbox.register("evolve_units", UnitSearch(search_size))
     toolbox.register("select", tools.selBest)
     toolbox.register("compile", front.compile)
-    toolbox.register("front", front.__call__)
+    toolbox.register("front", front.models)
     return toolbox
 
 

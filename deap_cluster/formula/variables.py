@@ -7,13 +7,15 @@ from functools import cached_property
 
 import numpy as np
 
+from ..data.schema import Column
 from ..data.training import TrainingData
 from ..model.runner import Runner
-from ..model.terms import Feature, Term, features_of, size_of, step
+from ..model.terms import Feature, Term, size_of, step
 from .factors import ABOVE, AT_MOST, FALL, LINE, LOG, MEMBER, RISE, Factor
+from .knots import rivals_of, round_knots
 
 NUMBER, CATEGORY, ORDERED, WHOLE = range(4)  # a WHOLE variable is a term that is never cut or multiplied
-_FEWEST_KNOTS, _MOST_KNOTS = 16, 96
+_MOST_CATEGORIES = 2000  # of one column; only the commonest can be named
 _FENCE = 10  # times the range of the middle 96%; a value farther out is a code such as -9999, or a mistake
 _LEAST_LOGGED = 1e-6  # well above the floor that protects log
 
@@ -22,9 +24,9 @@ _LEAST_LOGGED = 1e-6  # well above the floor that protects log
 class Variable:
     """`values` has a number for each training row: the term's, or for a category its bin.
 
-    Bin b of a number holds the values above knot b - 1, up to knot b. A category column has a bin for each
-    category, and a last one for a missing cell. Whether a number is missing is such a column, of one
-    category.
+    Bin b of a number holds the values above knot b - 1, up to knot b. A category column has a bin for each of
+    its `codes`, and a last one for any other cell. Whether a cell is missing is a variable of its own, with
+    one code.
     """
 
     term: Term
@@ -34,28 +36,37 @@ class Variable:
     n_bins: int
     knots: tuple[float, ...] = ()
     log_shift: float | None = None
+    codes: tuple[int, ...] = ()
 
     @classmethod
     def of_number(cls, term: Term, values: np.ndarray, may_log: bool = False) -> "Variable":
         ordered = np.sort(values)
-        knots = _round_knots(ordered)
+        knots = round_knots(ordered)
         shift = _log_shift(ordered) if may_log and len(knots) > 1 else None
         return cls(
             term, NUMBER, values, knots.searchsorted(values), len(knots) + 1, (*knots.tolist(),), shift
         )
 
     @classmethod
-    def of_codes(cls, column: int, codes: np.ndarray, n_categories: int, ordered: bool = False) -> "Variable":
-        bins = np.where(codes >= 0, codes, n_categories).astype(np.uint16)
-        return cls(Feature(column, "in"), ORDERED if ordered else CATEGORY, bins, bins, n_categories + 1)
+    def of_categories(cls, position: int, column: Column, cells: np.ndarray) -> "Variable":
+        places = np.where(cells >= 0, cells, len(column.categories)).astype(np.int64)
+        counts = np.bincount(places, minlength=len(column.categories) + 1)[:-1]
+        is_ordered = column.ordered and len(counts) <= _MOST_CATEGORIES
+        commonest = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), _MOST_CATEGORIES)]
+        codes = np.arange(len(counts)) if is_ordered else np.sort(commonest)
+        bin_of = np.full(len(counts) + 1, len(codes), np.uint16)
+        bin_of[codes] = np.arange(len(codes))
+        bins, kind = bin_of[places], ORDERED if is_ordered else CATEGORY
+        return cls(Feature(position, "in"), kind, bins, bins, len(codes) + 1, codes=(*codes.tolist(),))
+
+    @classmethod
+    def of_missing(cls, position: int, missing: np.ndarray) -> "Variable":
+        bins = (~missing).astype(np.uint16)
+        return cls(Feature(position, "missing"), CATEGORY, bins, bins, 2)
 
     @classmethod
     def of_whole(cls, term: Term, values: np.ndarray) -> "Variable":
         return cls(term, WHOLE, values, np.zeros(len(values), np.uint16), 1)
-
-    @cached_property
-    def columns(self) -> frozenset[int]:
-        return frozenset(feature.column for feature in features_of([self.term]))
 
     @cached_property
     def counts(self) -> np.ndarray:
@@ -65,6 +76,11 @@ class Variable:
     def middle(self) -> float:
         """The knot that comes nearest to halving the rows."""
         return self.knots[np.abs(self.counts.cumsum()[:-1] - len(self.bins) / 2).argmin()]
+
+    @cached_property
+    def rivals(self) -> dict[float, int]:
+        """For each knot, how many are at least as round."""
+        return dict(zip(self.knots, rivals_of(np.array(self.knots)).tolist(), strict=True))
 
     @cached_property
     def logs(self) -> np.ndarray:
@@ -88,20 +104,20 @@ class Variable:
         return float(self.values.min())
 
     def complement(self, members: str) -> str:
-        """The other categories. A missing cell changes sides too, unless training had none."""
+        """The other categories."""
         return self.tidied(members.translate(_FLIP))
 
     def tidied(self, members: str) -> str:
-        """A set of nearly all categories reads better as "not" the rest, which takes in a missing cell."""
-        if self.counts[-1]:
+        """A set of nearly all categories reads better as "not" the rest, which takes in the last bin."""
+        if self.counts[-1] and self.kind == CATEGORY:
             return members
         inside = members.count("1", 0, -1)
         return members[:-1] + "01"[self.kind == CATEGORY and inside > self.n_bins - inside]
 
     def size_of(self, factor: Factor) -> int:
+        """`Model.size`'s count for the factor, without building it."""
         if factor.shape == MEMBER:
-            inside, outside = factor.members.count("1"), factor.members.count("0")
-            return inside if factor.members[-1] == "0" or inside == 1 else outside + 1
+            return factor.members.count("1") if factor.members[-1] == "0" else factor.members.count("0") + 1
         moved = 2 * (factor.knot != 0 or factor.shape in (FALL, ABOVE, AT_MOST))
         return self._size + moved + {RISE: 2, FALL: 2, LOG: 1}.get(factor.shape, 0)
 
@@ -110,11 +126,9 @@ class Variable:
         base, (_, shape, knot, members) = self.term, factor
         if shape == MEMBER:
             assert isinstance(base, Feature)
-            if "1" not in members[:-1]:
-                return Feature(base.column, "missing")
-            if members[-1] == "0" and len(members) == 2:
-                return step("not", Feature(base.column, "missing"))
-            listed = tuple(code for code, flag in enumerate(members) if flag != members[-1])
+            listed = tuple(
+                code for code, flag in zip(self.codes, members, strict=False) if flag != members[-1]
+            )
             test = base._replace(categories=listed)
             return test if members[-1] == "0" else step("not", test)
         if shape == LOG:
@@ -123,7 +137,7 @@ class Variable:
         if shape in (ABOVE, AT_MOST):
             return step("gt" if shape == ABOVE else "le", base, knot)
         if shape == FALL:
-            return step("max", step("sub", knot, base), 0.0)
+            return step("max", step("sub", knot, base) if knot else step("mul", -1.0, base), 0.0)
         moved = step("sub", base, knot) if knot > 0 else step("add", base, -knot)
         return moved if shape == LINE else step("max", moved, 0.0)
 
@@ -136,28 +150,27 @@ _FLIP = str.maketrans("01", "10")
 
 
 def variables_of(data: TrainingData, extrapolate: bool) -> Iterator[Variable]:
-    """A variable for each column that varies, and for each number column that is sometimes missing."""
+    """A variable for each column that varies, and one for each that is sometimes missing."""
     for position, column in enumerate(data.columns):
         if column.kind == "ignored":
             continue
         cells = np.ascontiguousarray(data.cells[:, position])
         missing = np.isnan(cells)
         if column.kind == "category":
-            variable = Variable.of_codes(position, cells, len(column.categories), column.ordered)
-            if np.count_nonzero(variable.counts) > 1:
+            variable = Variable.of_categories(position, column, cells)
+            if np.count_nonzero(variable.counts) > 1 and variable.codes:
                 yield variable
-            continue
-        present = np.sort(cells[~missing])
-        if column.kind == "number" and len(present) and present[0] < present[-1]:
+        present = np.sort(cells[~missing]) if column.kind == "number" else cells[:0]
+        if len(present) and present[0] < present[-1]:
             feature = _number_feature(position, present, extrapolate)
             filled = np.where(missing, feature.fill, cells)
             values = ((filled - feature.offset) / feature.scale).clip(feature.low, feature.high)
             yield Variable.of_number(feature, values, may_log=not feature.is_scaled)
-        if 0 < len(present) < len(cells):
-            yield Variable.of_codes(position, np.where(missing, -1, 0), 1)
+        if 0 < np.count_nonzero(missing) < len(cells):
+            yield Variable.of_missing(position, missing)
 
 
-def values_of(terms: list[Term], cells: np.ndarray) -> np.ndarray:
+def term_values(terms: list[Term], cells: np.ndarray) -> np.ndarray:
     return Runner(terms).values(cells) if terms else np.empty((0, len(cells)))
 
 
@@ -175,26 +188,6 @@ def _number_feature(position: int, ordered: np.ndarray, extrapolate: bool) -> Fe
     if not extrapolate or high < ordered[-1]:
         feature = feature._replace(high=feature.scaled(high))
     return feature
-
-
-def _round_knots(ordered: np.ndarray) -> np.ndarray:
-    """The roundest number between each two neighbouring quantiles."""
-    count = min(max(int(1.5 * math.sqrt(len(ordered))), _FEWEST_KNOTS), _MOST_KNOTS)
-    edges = ordered[np.r_[True, ordered[1:] > ordered[:-1]]]
-    if len(edges) > count + 1:
-        places = np.linspace(0, 1, count + 1)
-        # By rank among the distinct values too, or a column that is mostly 0 would get few knots.
-        halves = [each[(places * (len(each) - 1)).astype(int)] for each in (ordered, edges)]
-        edges = np.unique(halves[0])
-        edges = edges if len(edges) > count // 2 else np.union1d(edges, halves[1][::2])
-    lows, highs = edges[:-1], edges[1:]
-    powers = np.floor(np.log10(highs - lows))
-    knots = lows
-    for multiple, power in (1, powers), (5, powers), (1, powers + 1):
-        up, down = 10.0 ** np.maximum(power, 0) * multiple, 10.0 ** np.maximum(-power, 0)
-        rounded = np.ceil(lows * down / up - 1e-9) * up / down + 0.0
-        knots = np.where((rounded >= lows) & (rounded < highs), rounded, knots)
-    return knots
 
 
 def _log_shift(ordered: np.ndarray) -> float | None:

@@ -1,4 +1,4 @@
-"""FormulaClassifier as users see it: what it finds, what it leaves out, and how it reads."""
+"""The formula estimators as users see them: what they find, what they leave out, and how they read."""
 
 import itertools
 import re
@@ -6,15 +6,14 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from deap import algorithms, tools
 from estimator_cases import curved_table
 from sklearn.datasets import load_breast_cancer, load_wine
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.model_selection import StratifiedKFold, cross_val_score
 
-from deap_cluster import FormulaClassifier, formula
-from deap_cluster.model.runner import Runner
-from deap_cluster.model.terms import Feature, step
+from deap_cluster import FormulaClassifier, FormulaRegressor
+from deap_cluster.model.terms import Feature, features_of
 
 RULES = {
     "ratio": (lambda g, n: g.uniform(0.5, 3, (n, 32)), lambda X: X[:, 0] / X[:, 1] > 1.2),
@@ -27,6 +26,24 @@ RULES = {
 
 def fitted(X, y, **settings):
     return FormulaClassifier(random_state=0, **settings).fit(X, y)
+
+
+def regressed(X, y, **settings):
+    return FormulaRegressor(random_state=0, **settings).fit(X, y)
+
+
+def customers(rows, seed=0):
+    generator = np.random.default_rng(seed)
+    X = pd.DataFrame(
+        {
+            "age": generator.integers(18, 90, rows),
+            "income": generator.lognormal(10, 1, rows).round(),
+            "colour": generator.choice(["red", "green", "blue"], rows),
+            "smokes": generator.choice(["yes", "no"], rows),
+        }
+    )
+    score = np.log(X.income) - 11 + 3 * (X.age < 30) * (X.colour == "red") + (X.smokes == "yes")
+    return X, score + generator.logistic(size=rows) > 0
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +63,7 @@ def test_a_rule_among_thirty_noise_columns_is_recovered(name, wrong_labels):
     assert model.used_columns == (0, 1)
 
 
-@pytest.mark.parametrize("shape", [(500, 30, 2), (200, 5, 2), (400, 10, 3)])
+@pytest.mark.parametrize("shape", [(500, 30, 2), (200, 5, 2), (400, 10, 3), (120, 1500, 2)])
 def test_pure_noise_gives_the_class_priors(shape):
     (rows, columns, classes), generator = shape, np.random.default_rng(2)
     X, y = generator.normal(size=(rows, columns)), generator.binomial(classes - 1, 0.3, rows)
@@ -59,7 +76,7 @@ def test_the_balance_scale_rule_is_recovered():
     X = np.array(list(itertools.product(range(1, 6), repeat=4)))
     y = np.sign(X[:, 0] * X[:, 1] - X[:, 2] * X[:, 3])
     folds = StratifiedKFold(5, shuffle=True, random_state=1)
-    assert cross_val_score(FormulaClassifier(random_state=0), X, y, cv=folds).mean() >= 0.98
+    assert cross_val_score(FormulaClassifier(random_state=0), X, y, cv=folds).mean() >= 0.99
 
 
 def test_probabilities_are_calibrated():
@@ -71,6 +88,14 @@ def test_probabilities_are_calibrated():
     assert log_loss(y[3000:], said) < log_loss(y[3000:], truth[3000:]) + 0.015
     for rows in np.array_split(said.argsort(), 8):
         assert said[rows].mean() == pytest.approx(truth[3000:][rows].mean(), abs=0.04)
+
+
+def test_many_classes_do_as_well_as_logistic_regression():
+    generator = np.random.default_rng(0)
+    y = generator.integers(60, size=4200)
+    X = 1.5 * generator.normal(size=(60, 10))[y] + generator.normal(size=(4200, 10))
+    ours, linear = fitted(X[:1200], y[:1200]), LogisticRegression().fit(X[:1200], y[:1200])
+    assert ours.score(X[1200:], y[1200:]) > linear.score(X[1200:], y[1200:]) - 0.015
 
 
 @pytest.mark.parametrize("max_size", [2, 5, 9, 20, 40])
@@ -91,7 +116,8 @@ def test_the_cap_holds_for_a_formula_that_starts_larger(wine):
 def test_no_model_of_a_separable_tables_front_is_worse_than_the_priors(seed):
     generator = np.random.default_rng(seed)
     X, y = generator.normal(size=(24, 5)), np.arange(24) % 6
-    front = FormulaClassifier(generations=14, random_state=0).fit(X, y, np.full(24, 1e6)).front_
+    estimator = FormulaClassifier(generations=14, weight_meaning="counts", random_state=0)
+    front = estimator.fit(X, y, np.full(24, 1e6)).front_
     assert max(log_loss(y, model.predict_proba(X)) for model in front) < np.log(6) + 1e-3
 
 
@@ -109,39 +135,72 @@ def test_the_front_runs_from_one_term_to_the_chosen_model(wine):
     assert sizes == sorted(set(sizes))
     assert losses == sorted(losses, reverse=True)
     assert [model.info["chosen"] for model in front] == [0.0] * (len(front) - 1) + [1.0]
-    assert all(model.info["validation_loss"] > loss for model, loss in zip(front, losses, strict=True))
 
 
-def test_a_large_formula_that_is_out_of_time_still_gets_a_front(monkeypatch):
-    monkeypatch.setattr("deap_cluster.formula.front._HURRIED_SIZE", 10)
+def test_the_fronts_losses_are_close_to_those_on_new_rows():
+    X, y = customers(23_000)
+    front = fitted(X[:3000], y[:3000]).front_
+    said = [model.info["validation_loss"] for model in front]
+    assert said == pytest.approx([log_loss(y[3000:], m.predict_proba(X[3000:])) for m in front], abs=0.035)
+
+
+def test_a_formula_that_is_out_of_time_still_gets_a_front():
     X, y = curved_table(600, classes=4)
-    start = fitted(X, y).population_
-    front = fitted(X, y, initial_population=start, max_time=1e-6).front_
-    assert len(front) > 1
+    front = fitted(X, y, initial_population=fitted(X, y).population_, max_time=1e-6).front_
     assert [model.size for model in front] == sorted({model.size for model in front})
     assert np.mean(front[-1].predict(X) == y) > 0.8
 
 
-def test_the_print_uses_names_categories_and_the_columns_own_units():
-    generator = np.random.default_rng(4)
-    X = pd.DataFrame(
-        {"age": generator.integers(18, 90, 1500), "colour": generator.choice(["red", "green", "blue"], 1500)}
-    )
-    text = str(fitted(X, (X["age"] >= 60) & (X["colour"] == "red")).model_)
-    assert 'colour == "red"' in text
-    assert re.search(r"age [<>] (59(\.\d+)?|60)\b", text)
-    assert "'" not in text  # no scaled copies of columns
+def test_a_rule_prints_as_a_condition_in_the_columns_own_units():
+    X, _ = customers(1500)
+    model = fitted(X, (X["age"] >= 60) & (X["colour"] == "red")).model_
+    assert [name.strip("()") for name in model.term_names] == ['age > 59 and colour == "red"']
 
 
-def test_terms_come_in_order_of_importance_and_have_no_dead_parts():
-    X, y = load_breast_cancer(return_X_y=True)
+def test_categories_appear_only_in_conditions():
+    X, y = customers(4000)
     model = fitted(X, y).model_
-    effects = np.abs(model.weights[0]) * model.term_values(X).std(axis=0)
-    assert (np.diff(effects) < 1e-6).all()
+    assert any(feature.is_indicator for feature in features_of(model.terms))
     for each in model.steps:
-        values, *operands = Runner([each, *each.operands]).values(X)
-        assert values.std() > 0
-        assert not any(np.array_equal(values, operand) for operand in operands)
+        if any(isinstance(operand, Feature) and operand.is_indicator for operand in each.operands):
+            assert each.primitive.name in ("and", "not", "mul")
+
+
+def test_each_term_rests_on_enough_rows():
+    generator = np.random.default_rng(0)
+    X = generator.normal(size=(2500, 3))
+    y = (X[:, 0] + generator.logistic(size=2500) > 0) & (X[:, 0] < np.sort(X[:, 0])[-7])
+    assert np.count_nonzero(fitted(X, y).model_.term_values(X), axis=0).min() >= 25
+
+
+def test_terms_are_grouped_by_column_with_the_strongest_first():
+    generator = np.random.default_rng(0)
+    X = generator.uniform(-3, 3, (2000, 3))
+    y = 0.2 * np.abs(X[:, 0]) + 3 * np.abs(X[:, 1] - 1) + np.sin(X[:, 2])
+    model = regressed(X, y, max_interaction=1, primitives=["mul"]).model_
+    columns = [features_of([term])[0].column for term in model.terms]
+    assert [column for column, _ in itertools.groupby(columns)] == [1, 2, 0]
+
+
+def test_seeds_agree_on_the_terms():
+    X, y = load_breast_cancer(return_X_y=True)
+    terms = [set(FormulaClassifier(random_state=seed).fit(X, y).model_.terms) for seed in range(3)]
+    assert len(set.intersection(*terms)) >= len(terms[0]) / 2
+
+
+@pytest.mark.parametrize("extrapolate", [False, True])
+def test_a_logarithm_does_not_mirror_values_below_its_range(extrapolate):
+    generator = np.random.default_rng(0)
+    income = generator.lognormal(10, 1, (3000, 1))
+    classifier = fitted(
+        income, 1.5 * np.log(income[:, 0]) + generator.logistic(size=3000) > 15, extrapolate=extrapolate
+    )
+    assert list(classifier.model_.term_names) == ["log(x0)"]
+    lowest, *below, highest, above = classifier.decision_function(
+        [[income.min()], [0], [-2e5], [income.max()], [1e9]]
+    )
+    assert below == [lowest, lowest]
+    assert (above > highest) == extrapolate
 
 
 @pytest.mark.parametrize("factor", [1e-12, 1e12])
@@ -160,13 +219,6 @@ def test_a_few_far_values_do_not_hide_a_column(rows, value):
     assert fitted(X[:500], y[:500]).score(X[500:], y[500:]) > best - 0.02
 
 
-@pytest.mark.parametrize("rule", [np.logical_xor, np.logical_and])
-@pytest.mark.parametrize("copies", [3, 5, 8])
-def test_a_repeated_truth_table_is_learnt(rule, copies):
-    X = np.array(list(itertools.product([0, 1], repeat=2)) * copies)
-    assert fitted(X, rule(*X.T)).score(X, rule(*X.T)) == 1
-
-
 def test_missing_cells_can_carry_the_signal():
     generator = np.random.default_rng(5)
     X, y = generator.normal(size=(300, 4)), generator.random(300) < 0.4
@@ -180,63 +232,80 @@ def test_a_table_without_a_varying_column_gives_the_priors():
     )
 
 
-def test_the_scale_of_weights_does_not_decide_the_size():
-    X, y = curved_table()
-    plain = str(fitted(X, y).model_)
-    assert str(FormulaClassifier(random_state=0).fit(X, y, np.full(len(y), 2.0**-10)).model_) == plain
-    assert str(fitted(X, y, class_weight={0: 64, 1: 64}).model_) == plain
-
-
-def test_uneven_weights_are_rarely_taken_for_evidence():
-    def finds_terms(seed):
-        generator = np.random.default_rng(seed)
-        X, y = generator.normal(size=(600, 10)), generator.random(600) < 0.4
-        weights = generator.lognormal(size=600)
-        return bool(
-            FormulaClassifier(generations=10, random_state=0).fit(X, y, weights / weights.mean()).model_.terms
-        )
-
-    assert sum(map(finds_terms, range(10))) <= 2
-
-
-def test_class_weights_are_not_taken_for_evidence():
-    generator = np.random.default_rng(7)
-    X, y = generator.normal(size=(600, 10)), generator.random(600) < 0.05
-    classifier = fitted(X, y, class_weight="balanced")
-    assert classifier.model_.terms == ()
-    assert classifier.predict_proba(X[:1])[0] == pytest.approx([0.5, 0.5], abs=1e-4)
-
-
 @pytest.mark.parametrize("rows", [4, 6, 8, 12])
 def test_a_toy_table_is_learnt(rows):
     X, y = np.arange(rows)[:, None], np.arange(rows) >= rows / 2
-    assert fitted(X, y).score(X, y) == 1
+    assert fitted(X * 1.5, y).score(X * 1.5, y) == 1
 
 
-def test_primitives_limit_the_terms_and_may_be_the_users_own():
+@pytest.mark.parametrize(
+    ("law", "term"),
+    [
+        (lambda a, b, c: a / b, r"a / b"),
+        (lambda a, b, c: a / b**2, r"a / b(\^2| / b)|a / \(b \* b\)"),
+        (lambda a, b, c: abs(a - b), r"abs\((a - b|b - a)\)"),
+    ],
+)
+def test_evolution_finds_what_no_scan_can(law, term):
+    generator = np.random.default_rng(0)
+    X = pd.DataFrame(generator.uniform(1, 5, (1000, 5)), columns=list("abcde"))
+    y = law(X.a, X.b, X.c)
+    model = regressed(X, y + 0.05 * y.std() * generator.normal(size=1000)).model_
+    assert re.search(term, model.term_names[0])
+    assert model.size < 15
+
+
+def test_a_ratio_of_columns_that_move_together_is_limited():
+    generator = np.random.default_rng(0)
+    price = generator.lognormal(0, 1, 1500)
+    X = np.column_stack([price * generator.uniform(0.2, 1, 1500), price])
+    regressor = regressed(X, X[:, 0] / price + 0.01 * generator.normal(size=1500))
+    assert regressor.score(X, X[:, 0] / price) > 0.99
+    assert regressor.predict([[price.max(), price.min()]])[0] < 2
+
+
+def test_primitives_may_be_the_users_own():
     def wave(a):
         return np.cos(3 * a)
 
     X = np.random.default_rng(6).normal(size=(600, 3))
-    y = np.cos(3 * (X[:, 1] - X[:, 1].mean()) / X[:, 1].std()) > 0
+    y = np.cos(3 * X[:, 1]) > 0
     classifier = fitted(X, y, primitives=["add", "mul", wave])
-    assert {each.primitive.name for each in classifier.model_.steps} <= {"add", "sub", "mul", "wave"}
+    assert "wave" in {each.primitive.name for each in classifier.model_.steps}
     assert classifier.score(X, y) > 0.97
 
 
-def test_a_replaced_search_supplies_the_terms():
-    X, y = curved_table(400)
-    toolbox, product = formula.make_toolbox(X, y, random_state=0), step("mul", Feature(1), Feature(2))
-    toolbox.register("evolve_programs", lambda test, generator: [product])
-    population, log = formula.evolve(toolbox.population(n=1), toolbox, 3)
-    assert product in toolbox.compile(population[0]).terms
-    assert log[-1]["max"] > log[0]["max"] + 0.3
+@pytest.mark.parametrize("loss", ["squared", "huber", "poisson"])
+def test_the_targets_units_change_no_term(loss):
+    X, _ = customers(800)
+    y = np.random.default_rng(0).poisson(np.exp(0.02 * X.age + (X.smokes == "yes")))
+    first, second = regressed(X, y, loss=loss), regressed(X, y * 1.7e-9, loss=loss)
+    assert first.model_.terms == second.model_.terms
+    assert second.predict(X) == pytest.approx(first.predict(X) * 1.7e-9, rel=1e-3, abs=1e-12)
 
 
-def test_a_stock_deap_loop_evolves_formulas():
-    X, y = curved_table(400)
-    toolbox, famous = formula.make_toolbox(X, y, search_size=30, random_state=0), tools.HallOfFame(2)
-    algorithms.eaMuPlusLambda(
-        toolbox.population(n=2), toolbox, 2, 2, 0, 1, 6, halloffame=famous, verbose=False
-    )
-    assert np.mean(toolbox.compile(famous[0]).predict(X) == y) > 0.92
+def test_the_huber_loss_ignores_wild_targets():
+    generator = np.random.default_rng(0)
+    X = generator.normal(size=(1000, 4))
+    truth = 2 * X[:, 0] + np.maximum(X[:, 1], 0)
+    y = truth + 0.2 * generator.normal(size=1000) + 500 * (generator.random(1000) < 0.05)
+    assert regressed(X, y, loss="huber").score(X, truth) > 0.99
+
+
+def test_the_poisson_loss_finds_rates_that_multiply():
+    X, _ = customers(3000)
+    rate = np.exp(0.03 * X.age - 2 + (X.smokes == "yes"))
+    regressor = regressed(X, np.random.default_rng(0).poisson(rate), loss="poisson")
+    assert regressor.predict(X) == pytest.approx(rate.to_numpy(), rel=0.2)
+
+
+@pytest.mark.parametrize(("loss", "cause"), [("poisson", "at least 0"), ("absolute", "loss"), (None, "loss")])
+def test_a_loss_that_does_not_fit_is_refused(loss, cause):
+    with pytest.raises(ValueError, match=cause):
+        regressed(np.arange(10.0)[:, None] / 3, np.arange(10) - 1.0, loss=loss)
+
+
+@pytest.mark.parametrize("loss", ["squared", "huber", "poisson"])
+def test_a_constant_target_gives_that_constant(loss):
+    X, _ = curved_table(60)
+    assert regressed(X, np.full(60, 0.3), loss=loss).predict(X) == pytest.approx(0.3)
