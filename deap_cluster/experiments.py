@@ -6,6 +6,7 @@ import os
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,8 +15,16 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 from sklearn.base import clone, is_classifier
-from sklearn.metrics import mean_absolute_error, r2_score, recall_score, root_mean_squared_error
+from sklearn.metrics import (
+    get_scorer,
+    get_scorer_names,
+    mean_absolute_error,
+    r2_score,
+    recall_score,
+    root_mean_squared_error,
+)
 from sklearn.model_selection import RepeatedKFold, RepeatedStratifiedKFold
+from sklearn.pipeline import Pipeline
 from tqdm import tqdm
 
 from . import __version__
@@ -27,6 +36,7 @@ from .settings import check_count
 ALL_TABLES = "all tables"
 _LABELS = ["table", "method", "repeat", "fold", "seed"]
 _TEST_COLUMNS = ["table", "method", "other", "metric", "difference", "test", "p", "p_holm"]
+_FIGURES = ("accuracy", "balanced_accuracy", "log_loss", "r2", "rmse", "mae", "seconds", "size")
 _SMALLEST_PROBABILITY = 1e-15
 
 Measure = Callable[..., Mapping[str, Any] | list[dict[str, Any]]]
@@ -55,7 +65,7 @@ class _Fit(NamedTuple):
 
 def compare(
     methods: Mapping[str, Any],
-    tables: Mapping[str, tuple[Any, Any]],
+    tables: Mapping[str, tuple[Any, ...]],
     *,
     folds: Any = 5,
     repeats: int = 1,
@@ -72,13 +82,15 @@ def compare(
     >>> result = compare({"ours": LGPClassifier(), "forest": RandomForestClassifier()}, {"wine": (X, y)})
     >>> result.summary
 
-    folds: a number of shuffled folds, stratified for classifiers, or a scikit-learn splitter.
+    folds: a number of shuffled folds, stratified for classifiers, or a scikit-learn splitter. One that needs
+        groups takes them from tables of `(X, y, groups)`.
     repeats: how often the rows are shuffled into folds anew, starting from `random_state`.
     seeds: fits on each fold. An estimator whose `random_state` is None gets another for each fit; one that
         has its own keeps it, and is fitted once.
     measure: `measure(estimator, X_train, y_train, X_test, y_test)` fits, and returns a dict of numbers, or a
         list of dicts that each name a "method". The default is `experiments.held_out_scores`.
-    metric: the figure that is tested. The default is the first, which is accuracy or R².
+    metric: the figure that is tested. The default is the first, which is accuracy or R². Without a `measure`,
+        it may also name a scikit-learn scorer, such as "roc_auc".
     checkpoint: a folder that keeps each finished fit, so that the same call resumes.
     n_jobs: processes. Any joblib backend works, and none changes the figures but for the times.
 
@@ -95,10 +107,16 @@ def compare(
         raise ValueError("a splitter makes its own repeats; give repeats=1, or a number of folds")
     splitter = folds
     if not hasattr(folds, "split"):
+        if any(len(table) > 2 for table in tables.values()):
+            raise ValueError("tables with groups need a splitter that keeps them whole: folds=GroupKFold()")
         kind = RepeatedStratifiedKFold if is_classifier(next(iter(methods.values()))) else RepeatedKFold
         counts = {"n_splits": check_count("folds", folds, 2), "n_repeats": check_count("repeats", repeats)}
         splitter = kind(**counts, random_state=random_state)
     fits = list(_plan(methods, tables, splitter, repeats, seeds))
+    if measure is None and metric not in (None, *_FIGURES):
+        if metric not in get_scorer_names():
+            raise ValueError(f"{metric!r} is not among the measured {_FIGURES} or scikit-learn's scorers")
+        measure = partial(held_out_scores, scorer=metric)
     records = _run(fits, tables, measure or held_out_scores, checkpoint, n_jobs, verbose)
     runs = pd.DataFrame([fit.labels | each for fit, own in zip(fits, records, strict=True) for each in own])
 
@@ -106,23 +124,31 @@ def compare(
     if (metric := metric or next(iter(figures), None)) not in figures:
         raise ValueError(f"the metric {metric!r} is not among the measured figures, {figures}")
     by_method = runs.groupby(["table", "method"], sort=False)
-    summary = by_method[figures].mean()
+    summary = by_method[figures].agg(_mean)
     summary.insert(figures.index(metric) + 1, f"{metric}_sd", by_method[metric].std())
     test_shares = {fit.labels["table"]: len(fit.test) / len(fit.train) for fit in fits}
     return Comparison(runs, summary.reset_index(), _paired_tests(runs, str(metric), test_shares))
 
 
-def held_out_scores(estimator: Any, X: Any, y: Any, X_test: Any, y_test: Any) -> dict[str, float]:
-    """Fit, and measure accuracy, balanced accuracy and log loss, or R², RMSE and MAE; size and time."""
+def held_out_scores(
+    estimator: Any, X: Any, y: Any, X_test: Any, y_test: Any, scorer: str | None = None
+) -> dict[str, float]:
+    """Fit, and measure accuracy, balanced accuracy and log loss, or R², RMSE and MAE; size and time.
+
+    `scorer` names one more figure, from scikit-learn's scorers.
+    """
     started = time.perf_counter()
     estimator.fit(X, y)
-    costs = {"seconds": time.perf_counter() - started}
-    if hasattr(estimator, "size_"):
-        costs["size"] = estimator.size_
+    others = {"seconds": time.perf_counter() - started}
+    final = getattr(estimator, "best_estimator_", estimator)
+    if hasattr(final := final[-1] if isinstance(final, Pipeline) else final, "size_"):
+        others["size"] = final.size_
+    if scorer is not None:
+        others[scorer] = get_scorer(scorer)(estimator, X_test, y_test)
     predicted = estimator.predict(X_test)
     if not is_classifier(estimator):
         measures = {"r2": r2_score, "rmse": root_mean_squared_error, "mae": mean_absolute_error}
-        return {name: function(y_test, predicted) for name, function in measures.items()} | costs
+        return {name: function(y_test, predicted) for name, function in measures.items()} | others
     scores = {
         "accuracy": np.mean(predicted == y_test),
         "balanced_accuracy": recall_score(y_test, predicted, labels=np.unique(y_test), average="macro"),
@@ -130,7 +156,7 @@ def held_out_scores(estimator: Any, X: Any, y: Any, X_test: Any, y_test: Any) ->
     if hasattr(estimator, "predict_proba"):  # a class that the training rows lack has probability 0
         truth = (estimator.predict_proba(X_test) * (y_test[:, None] == estimator.classes_)).sum(axis=1)
         scores["log_loss"] = -np.log(np.maximum(truth, _SMALLEST_PROBABILITY)).mean()
-    return scores | costs
+    return scores | others
 
 
 def corrected_t_test(differences: np.ndarray, test_share: float) -> float:
@@ -148,8 +174,8 @@ def corrected_t_test(differences: np.ndarray, test_share: float) -> float:
 def _plan(
     methods: Mapping[str, Any], tables: Mapping[str, Any], splitter: Any, repeats: int, seeds: int
 ) -> Iterator[_Fit]:
-    for table, (X, y) in tables.items():
-        splits = list(splitter.split(X, y))
+    for table, parts in tables.items():
+        splits = list(splitter.split(*parts))
         for (number, split), (method, estimator) in itertools.product(enumerate(splits), methods.items()):
             repeat, fold = divmod(number, len(splits) // repeats)
             settings = estimator.get_params().items()
@@ -168,7 +194,7 @@ def _run(
     if folder is not None:
         Path(folder).mkdir(parents=True, exist_ok=True)
         # Other settings or rows give another name, so a stored fit never stands in for a different one.
-        contents = {name: _hash_of(X, y) for name, (X, y) in tables.items()}
+        contents = {name: _hash_of(*parts[:2]) for name, parts in tables.items()}
         keys = (
             fingerprint(__version__, contents[labels["table"]], measure, estimator, train, test)
             for labels, estimator, train, test in fits
@@ -178,7 +204,7 @@ def _run(
         if records and verbose:
             print(f"{len(records)} of {len(fits)} runs are already in {folder}", file=sys.stderr)
     calls = [
-        joblib.delayed(_perform)(number, fit, *tables[fit.labels["table"]], measure)
+        joblib.delayed(_perform)(number, fit, *tables[fit.labels["table"]][:2], measure)
         for number, fit in enumerate(fits)
         if number not in records
     ]
@@ -219,16 +245,24 @@ def _read(path: Path) -> list[dict[str, Any]]:
         raise ValueError(f"{path} is damaged; delete it, and that run is repeated") from error
 
 
+def _mean(figures: pd.Series) -> float:
+    """NaN if any is, since leaving out the folds where a method failed would flatter it."""
+    return float(figures.mean(skipna=False))
+
+
 def _paired_tests(runs: pd.DataFrame, metric: str, test_shares: Mapping[str, float]) -> pd.DataFrame:
     # Fits on one fold share their test rows, so they count as one observation.
-    by_fold = runs.pivot_table(metric, ["table", "repeat", "fold"], "method", sort=False)
-    by_table = by_fold.groupby("table", sort=False)
-    families = [*by_table, *[(ALL_TABLES, by_table.mean())] * (len(by_table) > 1)]
+    by_table = {
+        table: own.pivot_table(metric, ["repeat", "fold"], "method", _mean, dropna=False, sort=False)
+        for table, own in runs.groupby("table", sort=False)
+    }
+    means = pd.DataFrame([scores.mean(skipna=False) for scores in by_table.values()])
+    families = [*by_table.items(), *[(ALL_TABLES, means)] * (len(by_table) > 1)]
     rows = []
     for number, (table, scores) in enumerate(families):
         family = []
         for method, other in itertools.combinations(scores, 2):
-            differences = (scores[method] - scores[other]).dropna().to_numpy()
+            differences = (scores[method] - scores[other]).to_numpy()
             if number < len(by_table):
                 test, p = "corrected t", corrected_t_test(differences, test_shares[table])
             else:

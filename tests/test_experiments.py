@@ -9,7 +9,7 @@ from scipy import stats
 from sklearn.datasets import load_diabetes
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.model_selection import RepeatedStratifiedKFold, cross_val_score
+from sklearn.model_selection import GroupKFold, RepeatedStratifiedKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
@@ -99,3 +99,32 @@ def test_a_stored_run_is_reused_only_for_the_same_settings_rows_and_measure(tmp_
 def test_a_mistake_is_named(methods, options, cause):
     with pytest.raises(ValueError, match=cause):
         compare(methods, {"curved": (X, Y)}, **options)
+
+
+def test_groups_stay_whole_and_any_scorer_can_be_tested():
+    groups = np.arange(len(Y)) % 7
+    result = compare(METHODS, {"curved": (X, Y, groups)}, folds=GroupKFold(3), metric="roc_auc")
+    expected = cross_val_score(LogisticRegression(), X, Y, groups=groups, cv=GroupKFold(3), scoring="roc_auc")
+    assert result.runs.query("method == 'linear'").roc_auc.tolist() == pytest.approx(expected)
+    assert result.tests.difference[0] == pytest.approx(expected.mean() - 0.5)
+    with pytest.raises(ValueError, match="GroupKFold"):
+        compare(METHODS, {"curved": (X, Y, groups)})
+
+
+def test_a_misspelt_metric_is_refused_before_any_fit():
+    with pytest.raises(ValueError, match="'acuracy' is not among"):
+        compare({"unfittable": LogisticRegression(C=-1)}, {"curved": (X, Y)}, metric="acuracy")
+
+
+def test_a_fold_without_a_figure_is_not_left_out_of_the_mean_or_the_test():
+    figures = iter([1, 2, np.nan, 3, 1, 5])
+    methods = {"failing": DummyClassifier(), "sound": DummyClassifier()}
+    result = compare(methods, {"curved": (X, Y)}, folds=3, measure=lambda *_: {"error": next(figures)})
+    assert result.summary.error.tolist() == pytest.approx([np.nan, 10 / 3], nan_ok=True)
+    assert result.tests.p.isna().tolist() == [True]
+
+
+def test_a_pipeline_has_its_models_size():
+    ours = LGPClassifier(population_size=20, generations=2, random_state=0)
+    sizes = compare({"bare": ours, "piped": make_pipeline(ours)}, {"curved": (X, Y)}, folds=2).summary["size"]
+    assert sizes[0] == sizes[1] > 0
