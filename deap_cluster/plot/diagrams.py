@@ -37,7 +37,11 @@ def network(model: Model, ax: Axes | None = None) -> Axes:
     """A product-unit network: exponents on the arrows into each unit, and coefficients on those out of it."""
     boxes, arrows = _input_boxes(checked_model(model)), []
     for number, term in enumerate(model.terms):
-        boxes[number] = _Box(" Π ", "step", 1)
+        text = " Π "
+        match term:
+            case Step(operands=(product, float() as cap)) if term.primitive.name == "min":
+                term, text = product, f"Π\nat most {format_number(cap, 3)}"
+        boxes[number] = _Box(text, "step", 1)
         arrows += [_Arrow(feature, number, exponent) for feature, exponent in _factors(term)]
     _add_scores(model, list(range(len(model.terms))), boxes, arrows)
     return _draw(boxes, arrows, ax, 2.6, "Π multiplies its inputs, each to the power on its arrow. ")

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 _NOT_FITNESS = ("gen", "nevals", "evals", "stage", "std")
 _FIELD_NAMES = {"avg": "population mean", "validation": "best, on held-out rows"}
 _AXES = {"generations": "generation", "evaluations": "evaluations", "seconds": "seconds"}
+_DASHES = ("-", "--", ":", "-.")
 _MOST_POINTS = 2000
 
 
@@ -53,17 +54,23 @@ def convergence(
         for each in own:
             what = _FIELD_NAMES.get(each, each)
             title = what if name is None else name if len(own) == 1 else f"{name}, {what}"
-            curves.append((title, each, runs, *_aligned([_series(run, each, x) for run in runs])))
+            curves.append((name, title, each, runs, *_aligned([_series(run, each, x) for run in runs])))
 
     ax = axes_for(ax)
-    for title, each, runs, places, values in curves:
+    drawn: dict[Any, list[Line2D]] = {name: [] for name in groups}
+    for name, title, each, runs, places, values in curves:
         low, median, high = np.percentile(values, [25, 50, 75], axis=0)
-        (line,) = ax.plot(places, median, marker="o" if len(median) == 1 else "", label=title, gid="run")
+        style: dict[str, Any] = {"marker": "o" if len(median) == 1 else ""}
+        if name is not None and (kin := drawn[name]):  # a group has one colour, and its fields differ in dash
+            style |= {"color": kin[0].get_color(), "linestyle": _DASHES[len(kin) % len(_DASHES)]}
+        (line,) = ax.plot(places, median, label=title, gid="run", **style)
+        drawn[name].append(line)
         if len(runs) > 1:
             ax.fill_between(places, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
         if each in ("best", "max", "min"):
             _mark_stages(ax, runs, x)
-    quantity = "held-out fitness" if all(curve[1] == "validation" for curve in curves) else "fitness"
+    quantities = {_quantity_of(curve[2]) for curve in curves}
+    quantity = ", ".join(sorted(quantities - {"held-out fitness"} or quantities))
     counts = {len(runs) for runs in groups.values()}
     if counts != {1}:
         quantity += ": median and quartiles" + f" of {max(counts)} runs" * (len(counts) == 1)
@@ -74,6 +81,11 @@ def convergence(
     named = [each for each in ax.lines if each.get_gid() == "run"]
     legend(ax, named, [each.get_label() for each in named])
     return ax
+
+
+def _quantity_of(field: str) -> str:
+    """A chapter's statistics are of what the chapter is named for."""
+    return "held-out fitness" if field == "validation" else field.rpartition(".")[0] or "fitness"
 
 
 def _runs_of(logbooks: Any) -> list[Any]:

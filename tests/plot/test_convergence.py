@@ -49,3 +49,17 @@ def test_seconds_are_drawn_where_a_log_has_them():
 )
 def test_the_best_is_drawn_whichever_way_the_fitness_runs(fields, drawn):
     assert plot.convergence(logbook_of(**fields)).lines[0].get_ydata().tolist() == drawn
+
+
+def test_a_group_has_one_colour_and_a_field_one_dash():
+    log = logbook_of(best=[1, 2], validation=[0, 1])
+    lines = plot.convergence({"a": log, "b": log}, fields=["best", "validation"]).lines
+    colours = [line.get_color() for line in lines]
+    assert colours[0] == colours[1] != colours[2] == colours[3]
+    assert [line.get_linestyle() for line in lines] == ["-", "--", "-", "--"]
+
+
+def test_the_axis_is_named_for_a_chapter():
+    assert (
+        plot.convergence(logbook_of(size=[{"avg": 3}, {"avg": 4}]), field="size.avg").get_ylabel() == "size"
+    )

@@ -247,3 +247,8 @@ def test_a_wrong_argument_is_named_and_leaves_no_empty_figure(draw, message, hep
     with pytest.raises((ValueError, TypeError), match=message):
         draw(hepcd)
     assert not pyplot.get_fignums()
+
+
+def test_a_network_shows_a_products_cap():
+    capped = step("min", step("mul", step("pow", A, 2.5), B), 40.0)
+    assert {"Π\nat most 40", "2.5"} <= set(texts(plot.network(model_of([capped], [7]))))
