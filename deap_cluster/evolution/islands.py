@@ -35,7 +35,7 @@ def evolve_islands(
     n_jobs: int | None = None,
     **settings: Any,
 ) -> tuple[list[list[Any]], list[tools.Logbook]]:
-    """Run `evolve(population, toolbox, ngen, **settings)` on each island, with any DEAP toolbox.
+    """Run `evolve(population, toolbox, ngen=..., **settings)` on each island: one of our loops, or DEAP's.
 
     Every `interval` generations, copies of each island's best `migrants` replace the next island's worst.
     `n_jobs` islands run at once in other processes, and all end after `max_time` seconds. Seeds are drawn
@@ -119,7 +119,7 @@ def _stretch(
     as_toolbox(toolbox).restore(state)
     limit = {} if deadline == math.inf else {"max_time": max(deadline - time.time(), 0.0)}
     with nullcontext() if seed is None else _global_generators_seeded(seed):
-        evolved, log = evolve(list(map(toolbox.clone, population)), toolbox, ngen, **limit)
+        evolved, log = evolve(list(map(toolbox.clone, population)), toolbox, ngen=ngen, **limit)
     return evolved, as_toolbox(toolbox).state(), log
 
 

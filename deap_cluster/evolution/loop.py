@@ -167,10 +167,12 @@ def _finish(run: Run, population: Any, checkpoint: Checkpoint | None, deadline: 
     with run.toolbox.budget.until(deadline):
         last = run.population
         if run.batches:  # the caller will pick the best, so the luck of the last batch must go
-            last = last.take(last.ranking()).unscored()
+            last = last.led_by(run.best).unscored()
             run.population = _evaluate_in_time(run.toolbox, last)
             run.note_best(run.population, run.population.best_row(), run.generation)
-            run.honour(run.population)
+            run.update_hall_of_fame(run.population)
+            with run.toolbox.budget.until(math.inf):
+                run.logbook[-1] = run.logbook[-1] | run.figures_of(run.best, 0)
         elif run.is_approximate:
             with suppress(OutOfTime):
                 run.population = last = dispatch.evaluated_afresh(run.toolbox, last)

@@ -77,10 +77,13 @@ def read_task(
 
 
 def _task_of(y: Any) -> str:
-    """Only fractions make a regression: whole numbers could be classes."""
+    """Whole numbers are classes, unless they have gaps and more values than each has rows on average."""
     targets = np.asarray(y)
-    has_fractions = targets.dtype.kind == "f" and bool((targets[np.isfinite(targets)] % 1).any())
-    return "regression" if has_fractions else "classification"
+    if targets.dtype.kind not in "iuf":
+        return "classification"
+    values = np.unique(targets[np.isfinite(targets)])
+    are_measured = len(values) > 2 and len(values) ** 2 > targets.size and np.diff(values).max() > 1
+    return "regression" if are_measured or (values % 1).any() else "classification"
 
 
 def _weights_for(fitness: Fitness, given: Any, with_size: bool) -> tuple[float, ...]:

@@ -66,17 +66,13 @@ class Run:
         if not self.is_approximate and (evaluation := dispatch.builtin_evaluation(self.toolbox)):
             self.is_approximate = evaluation.screens
         holder, row = self._leader(population)
-        weight = population.weights[0]
-        values = population.scores[:, 0] / weight
-        summary = {
-            "best": float(holder.scores[row, 0] / weight),
-            "max": float(values.max()),
-            "avg": float(values.sum()) / len(values),
-        }
-        if self.validate is not None:
-            summary["validation"] = self._held_out_value(self.validate, holder, row)
+        # A batch's winner is often just lucky, so the log follows the best so far.
+        is_outdone = self.batches and self.improved_at >= 0 and not holder.beats(row, self.best)
+        summary = self.figures_of(self.best, 0) if is_outdone else self.figures_of(holder, row)
+        values = population.scores[:, 0] / population.weights[0]
+        summary |= {"max": float(values.max()), "avg": float(values.sum()) / len(values)}
         figures = {} if self.stats is None else self.stats.compile(population.individuals())
-        self.honour(holder)
+        self.update_hall_of_fame(holder)
         self.note_best(holder, row, self.generation + 1)
         self.logbook.seconds.append(now() - self.started)
         self.logbook.record(gen=self.generation + 1, nevals=nevals, **figures)
@@ -94,28 +90,32 @@ class Run:
             return self.best, 0
         return dispatch.evaluated_afresh(self.toolbox, leader), 0
 
-    def _held_out_value(self, validate: Callable[[Any], Any], stack: Stack, row: int) -> float:
+    def figures_of(self, stack: Stack, row: int) -> dict[str, float]:
+        """The log's `best` and `validation` for the individual in `row`."""
+        figures = {"best": float(stack.scores[row, 0] / stack.weights[0])}
+        if self.validate is None:
+            return figures
         key = None if isinstance(stack, ObjectStack) else stack.genes[row].tobytes()
         if key is None or key != self._validated[0]:
-            self._validated = key, float(np.ravel(validate(stack.keep(row).individuals()[0]))[0])
-        return self._validated[1]
+            self._validated = key, float(np.ravel(self.validate(stack.keep(row).individuals()[0]))[0])
+        return figures | {"validation": self._validated[1]}
 
     def note_best(self, stack: Stack, row: int, generation: int) -> None:
         """Keep the individual in `row` if none so far was as fit."""
         if self.improved_at < 0 or stack.beats(row, self.best):
             self.best, self.improved_at = stack.keep(row), generation
 
-    def honour(self, stack: Stack) -> None:
+    def update_hall_of_fame(self, stack: Stack) -> None:
         """Show the hall of fame those that could enter it, in their order. Making the rest is waste."""
-        if (famous := self.halloffame) is None:
+        if (hall := self.halloffame) is None:
             return
-        is_full = type(famous) is tools.HallOfFame and 0 < famous.maxsize <= len(famous)
+        is_full = type(hall) is tools.HallOfFame and 0 < hall.maxsize <= len(hall)
         if is_full and not isinstance(stack, ObjectStack):
-            lead = stack.scores[:, 0] - famous[-1].fitness.wvalues[0]
+            lead = stack.scores[:, 0] - hall[-1].fitness.wvalues[0]
             stack = stack.take(np.flatnonzero(lead > 0 if stack.scores.shape[1] == 1 else lead >= 0))
         if self.is_approximate and self.batches is None:  # with batches, it is shown exact scores only
             stack = dispatch.evaluated_afresh(self.toolbox, stack)
-        famous.update(stack.individuals())
+        hall.update(stack.individuals())
 
     def call_hooks(self) -> bool:
         """Return whether to stop. What a plain hook does to its list of individuals takes effect."""

@@ -58,7 +58,7 @@ def make_toolbox(
         numbers "mse", the mean squared error of the best line through the outputs, or "penalised_mse", which
         adds a price for connections and steep exponents; or your function of (outputs, y), where y is the
         numbers or each row's position among the classes.
-    task: "classification" or "regression". Without it the fitness decides, or else fractions in y do.
+    task: "classification" or "regression". Without it the fitness decides, or else y's values do.
     fitness_weights: DEAP's weights for what your function returns. By default one value is maximised.
     selection: the paper's "replication" of the best tenth, "tournament" or "lexicase".
     size_objective: also minimise the number of connections. Several objectives select by NSGA-II.

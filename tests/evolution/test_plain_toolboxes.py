@@ -277,3 +277,11 @@ def test_islands_end_on_time_and_refuse_what_would_see_one_stretch():
     ]
     with pytest.raises(ValueError, match="halloffame"):
         evolve_islands(populations, toolbox, halloffame=tools.HallOfFame(1))
+
+
+def test_islands_run_deaps_own_loops():
+    toolbox = sphere()
+    populations = [toolbox.population(n=10) for _ in range(2)]
+    settings = {"cxpb": 0.5, "mutpb": 0.2, "verbose": False}
+    _, logs = evolve_islands(populations, toolbox, algorithms.eaSimple, 5, interval=2, **settings)
+    assert [log.select("gen") for log in logs] == [list(range(6))] * 2

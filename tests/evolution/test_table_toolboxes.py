@@ -275,3 +275,26 @@ def test_the_general_loop_runs_a_toolbox_without_crossover():
     toolbox = punn.make_toolbox(X, Y, selection="tournament", random_state=0)
     best = deap_cluster.evolve(toolbox.population(n=50), toolbox, 20)[1].select("best")
     assert best[-1] > best[0]
+
+
+def test_with_batches_the_log_follows_the_best_so_far_which_is_also_returned(method):
+    toolbox, held_out = method.make_toolbox(X, numbers_of(X), random_state=0), (NEW_X, numbers_of(NEW_X))
+    population, log = method.evolve(toolbox.population(n=40), toolbox, 20, batch_size=4, validation=held_out)
+    best = tools.selBest(population, 1)[0]
+    assert log.select("best") == sorted(log.select("best"), reverse=True)
+    assert log[-1]["best"] == pytest.approx(best.fitness.values[0])
+    assert log[-1]["validation"] == pytest.approx(toolbox.on(*held_out).evaluate(best)[0])
+
+
+@pytest.mark.parametrize(
+    ("y", "classes"),
+    [
+        (numbers_of(X).round(), None),
+        (np.arange(-75, 75) ** 2, None),
+        (np.arange(150) % 50, 50),
+        (np.resize([3.0, 5.0, 8.0], 150), 3),
+    ],
+)
+def test_whole_numbers_are_classes_unless_they_look_measured(method, y, classes):
+    toolbox = method.make_toolbox(X, y, absolute_error)
+    assert toolbox.outputs(toolbox.individual()).shape == ((classes, 150) if classes else (150,))
