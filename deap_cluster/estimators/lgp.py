@@ -75,7 +75,7 @@ class LGPRegressor(EvolvedRegressor):
     primitives: built-in names and functions of one to three floats. One that is listed twice is drawn twice
         as often.
     program_length, max_parts: the most instructions in a part, and the most parts.
-    extrapolate: let an inexact formula follow columns beyond their training range. An exact one always does.
+    extrapolate: let a noisy formula follow its columns beyond their training range. A law always does.
 
     `is_exact_` says whether the formula fits the training rows to rounding. The other parameters and the
     fitted attributes are those of every estimator here: see docs/estimators.md.
@@ -85,8 +85,8 @@ class LGPRegressor(EvolvedRegressor):
     program_length: int = 12
     max_parts: int = 20
     extrapolate: bool = False
-    population_size: int = 1000
-    generations: int = 500
+    population_size: int = 500
+    generations: int = 800
     max_rows: int | None = 10_000
 
     def _make_toolbox(self, data: TrainingData, seed: int) -> Toolbox:

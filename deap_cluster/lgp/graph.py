@@ -13,6 +13,7 @@ from ..model.primitives import Primitive
 from .liveness import DESTINATION, N_FIELDS, OPERAND, PRIMITIVE, THE_CONSTANT, VALUE, find_live
 
 NO_PRIMITIVE = -1
+SPACING = 3
 _NEUTRAL = {"add": 0.0, "sub": 0.0, "mul": 1.0, "div": 1.0, "max": -1e100, "min": 1e100}
 
 
@@ -22,6 +23,12 @@ def reference(node: int) -> int:
 
 
 compiled_reference = exact(reference)
+
+
+@exact
+def node_of(first: int, instruction: int) -> int:
+    """Where `unpack` puts an instruction. The two nodes before it are free for edits."""
+    return first + SPACING * instruction + SPACING - 1
 
 
 def can_copy(primitives: Sequence[Primitive]) -> bool:
@@ -48,7 +55,7 @@ def unpack(
     nodes: np.ndarray,
     first: int,
 ) -> tuple[int, int]:
-    """Write the live instructions to nodes `first` + 1, + 3, ..., which leaves a free node before each.
+    """Write the live instructions to the nodes `node_of(first, 0)`, `node_of(first, 1)` and so on.
 
     Return their number, and the operand that is the output. An instruction like `copying` needs no node.
     `work` is int64, with room for the instructions and then the registers.
@@ -57,7 +64,7 @@ def unpack(
     for register in range(n_registers):
         work[held + register] = n_registers + register % n_inputs
     for found in range(find_live(program, arities, n_registers, work) - 1, -1, -1):
-        line, node = work[found], first + 2 * count + 1
+        line, node = work[found], node_of(first, count)
         nodes[node, PRIMITIVE], nodes[node, VALUE] = program[line, PRIMITIVE], program[line, VALUE]
         for field in range(DESTINATION, VALUE):
             operand = int(program[line, field])

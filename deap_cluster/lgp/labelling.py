@@ -22,19 +22,19 @@ class Rule(NamedTuple):
     biases: np.ndarray
     centres: np.ndarray | None = None
 
-    def scores(self, outputs: np.ndarray) -> np.ndarray:
-        values = outputs if self.centres is None else (outputs - self.centres[..., None]) ** 2
-        return self.slopes[..., None] * values + self.biases[..., None]
-
     def labels(self, outputs: np.ndarray) -> np.ndarray:
         """Class numbers shaped (individuals, rows), for outputs shaped (individuals, programs, rows)."""
         with np.errstate(all="ignore"):
-            return labels_of(self.scores(outputs))
+            scores = outputs if self.centres is None else (outputs - self.centres[..., None]) ** 2
+            if (self.slopes != 1).any() or self.biases.any():
+                scores = scores * self.slopes[..., None]
+                scores += self.biases[..., None]
+        return labels_of(scores)
 
 
 def labels_of(scores: np.ndarray) -> np.ndarray:
-    """Class numbers for scores shaped (..., scores, rows)."""
-    return (scores[..., 0, :] > 0).astype(np.int64) if scores.shape[-2] == 1 else scores.argmax(axis=-2)
+    """Class numbers for scores shaped (..., scores, rows). With one score they are booleans."""
+    return scores[..., 0, :] > 0 if scores.shape[-2] == 1 else scores.argmax(axis=-2)
 
 
 def by_sign(shape: tuple[int, ...], zero_is_in: bool = False) -> Rule:

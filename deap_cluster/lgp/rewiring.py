@@ -7,17 +7,18 @@ import numpy as np
 
 from ..jit import exact, kernel
 from ..randomness import below, normal, uniform
-from .graph import compiled_reference, copying_instruction, pack, unpack
+from .graph import SPACING, compiled_reference, copying_instruction, node_of, pack, unpack
 from .liveness import N_FIELDS, OPERAND, PRIMITIVE, THE_CONSTANT, VALUE
 from .program import MAX_REGISTERS, ProgramSpace
 
 
 class Chances(NamedTuple):
-    """How edits are drawn. All but the last are running totals, first of the edits and then of the operands.
+    """How edits are drawn. The first three are running totals for the edits, and the next four for operands.
 
     An edit passes an operand through a new instruction, replaces it, skips an instruction, or changes a
     primitive. A new operand is an input, a constant, a new instruction on those, a piece of the donor, or
-    else an earlier result. With the chance `again`, another edit follows.
+    else an earlier result. With the chance `again`, another edit follows. With the chance `adjust`, a new
+    function of one operand gets that operand times or plus a constant, as in `sin(2 * x)`.
     """
 
     wrap: float = 0.6
@@ -28,6 +29,7 @@ class Chances(NamedTuple):
     instruction: float = 0.79
     donated: float = 0.95
     again: float = 0.45
+    adjust: float = 0.4
 
 
 class Menu(NamedTuple):
@@ -37,7 +39,9 @@ class Menu(NamedTuple):
     constants: np.ndarray
 
 
-_WRAP, _REPLACE, _SKIP, _INPUT, _CONSTANT, _INSTRUCTION, _DONATED, _AGAIN = range(len(Chances._fields))
+_WRAP, _REPLACE, _SKIP, _INPUT, _CONSTANT, _INSTRUCTION, _DONATED, _AGAIN, _ADJUST = range(
+    len(Chances._fields)
+)
 _as_array = cache(partial(np.array, dtype=np.float64))
 
 
@@ -47,6 +51,10 @@ class Rewiring:
     def __init__(self, space: ProgramSpace) -> None:
         self.space = space
         self._copying = copying_instruction(space.primitives)
+        names = [primitive.name for primitive in space.primitives]
+        self._adjusting = np.array(
+            [names.index(each) for each in ("mul", "mul", "add") if each in names], np.int64
+        )
         self._machine = (space.arities, space.n_registers, len(space.inputs), self._copying)
 
     def inputs(self, numbers: np.ndarray) -> np.ndarray:
@@ -68,7 +76,16 @@ class Rewiring:
     ) -> None:
         """Edit these rows of `programs` in place, each with its donor. If `mutual`, edit the donors too."""
         _edit_all(
-            programs, rows, donors, donor_rows, int(mutual), *self._machine, *menu, _as_array(chances), seed
+            programs,
+            rows,
+            donors,
+            donor_rows,
+            int(mutual),
+            *self._machine,
+            self._adjusting,
+            *menu,
+            _as_array(chances),
+            seed,
         )
 
     def counts(self, programs: np.ndarray) -> np.ndarray:
@@ -111,9 +128,9 @@ def _new_operand(
             nodes[0, field] = THE_CONSTANT if is_constant else n_registers + below(stream, n_inputs)
         return compiled_reference(np.int64(0))
     if chances[_INSTRUCTION] <= draw < chances[_DONATED] and donated:
-        return compiled_reference(2 * min(below(stream, 2 * donated), donated - 1) + 1)
-    if draw >= chances[_DONATED] and node > first + 1:
-        return compiled_reference(first + 2 * below(stream, (node - first) // 2) + 1)
+        return compiled_reference(node_of(np.int64(0), min(below(stream, 2 * donated), donated - 1)))
+    if draw >= chances[_DONATED] and node >= first + SPACING:
+        return compiled_reference(node_of(first, below(stream, (node - first) // SPACING)))
     return n_registers + below(stream, n_inputs)
 
 
@@ -126,6 +143,7 @@ def _edit(
     arities: np.ndarray,
     n_registers: int,
     n_inputs: int,
+    adjusting: np.ndarray,
     primitives: np.ndarray,
     constants: np.ndarray,
     chances: np.ndarray,
@@ -133,7 +151,7 @@ def _edit(
 ) -> None:
     """Change one operand or primitive. The node after the `count` others holds the output as its operand."""
     chosen = below(stream, count + 1)
-    node, draw = first + 2 * chosen + 1, uniform(stream)
+    node, draw = node_of(first, chosen), uniform(stream)
     arity = arities[int(nodes[node, PRIMITIVE])] if chosen < count else 1
     field = OPERAND + below(stream, arity)
     old = int(nodes[node, field])
@@ -167,6 +185,15 @@ def _edit(
     if target != node:
         nodes[target, start + below(stream, stop - start)] = old
         nodes[node, field] = compiled_reference(target)
+    is_new_function = (target != node or draw >= chances[_SKIP]) and arities[
+        int(nodes[target, PRIMITIVE])
+    ] == 1
+    if is_new_function and len(adjusting) and uniform(stream) < chances[_ADJUST]:
+        inner = node - 2
+        nodes[inner, PRIMITIVE] = adjusting[below(stream, len(adjusting))]
+        nodes[inner, VALUE] = constants[below(stream, len(constants))]
+        nodes[inner, OPERAND], nodes[inner, OPERAND + 1] = nodes[target, OPERAND], THE_CONSTANT
+        nodes[inner, OPERAND + 2], nodes[target, OPERAND] = THE_CONSTANT, compiled_reference(inner)
 
 
 @kernel
@@ -180,13 +207,14 @@ def _edit_all(
     n_registers: int,
     n_inputs: int,
     copying: np.ndarray,
+    adjusting: np.ndarray,
     primitives: np.ndarray,
     constants: np.ndarray,
     chances: np.ndarray,
     seed: int,
 ) -> None:
     length, stream = programs.shape[1], np.full(1, seed, np.uint64)
-    nodes, spare = np.empty((4 * length + 4, N_FIELDS)), np.empty((2, length, N_FIELDS))
+    nodes, spare = np.empty((2 * SPACING * (length + 1), N_FIELDS)), np.empty((2, length, N_FIELDS))
     work, child, original = np.empty(len(nodes) + MAX_REGISTERS, np.int64), spare[0], spare[1]
     for turn in range(len(rows) << mutual):
         program, donor = programs[rows[turn >> mutual]], donors[donor_rows[turn >> mutual]]
@@ -195,10 +223,10 @@ def _edit_all(
         elif mutual:
             _copy(program, original, np.int64(0))
         donated, _ = unpack(donor, arities, n_registers, n_inputs, copying, work, nodes, np.int64(0))
-        first = 2 * donated + 2
+        first = SPACING * (donated + 1)
         while True:
             count, output = unpack(program, arities, n_registers, n_inputs, copying, work, nodes, first)
-            last = first + 2 * count + 1
+            last = node_of(first, count)
             for field in range(N_FIELDS):
                 nodes[last, field] = copying[field]
             nodes[last, OPERAND] = output
@@ -210,6 +238,7 @@ def _edit_all(
                 arities,
                 n_registers,
                 n_inputs,
+                adjusting,
                 primitives,
                 constants,
                 chances,
@@ -232,12 +261,12 @@ def _count(
     copying: np.ndarray,
     counts: np.ndarray,
 ) -> None:
-    nodes = np.zeros((2 * programs.shape[1], N_FIELDS))
+    nodes = np.zeros((SPACING * programs.shape[1], N_FIELDS))
     work = np.zeros(programs.shape[1] + MAX_REGISTERS, np.int64)
     for p in range(len(programs)):
         count, _ = unpack(programs[p], arities, n_registers, n_inputs, copying, work, nodes, np.int64(0))
         counts[p, 0], counts[p, 1] = count, count == 0
-        for node in range(1, 2 * count, 2):
+        for node in range(SPACING - 1, SPACING * count, SPACING):
             for field in range(OPERAND, OPERAND + arities[int(nodes[node, PRIMITIVE])]):
                 counts[p, 1] += nodes[node, field] >= 0
                 counts[p, 2] += nodes[node, field] == THE_CONSTANT

@@ -17,6 +17,7 @@ from .labelling import Rule, labels_of
 from .program import Program
 
 RULES = ("auto", "head", "mean", "paper", "sign")
+_ROUNDING = 1e-14  # a bias below this share of the targets is left out
 
 
 class Compilation(Operator):
@@ -40,7 +41,11 @@ class Compilation(Operator):
         if data.classes is None:
             evaluation.check(individual)
             slopes, intercepts = evaluation.scaling(individual.genes[None])
-            return _model(data, terms, slopes[None], intercepts)
+            total = simplified(
+                WeightedSum({}, intercepts.item()).plus(WeightedSum.of(terms[0]), slopes.item()), data.cells
+            )
+            bias = total.bias * (abs(total.bias) > _ROUNDING * np.abs(data.targets).mean())
+            return Model.trained(data, list(total.weights), list(total.weights.values()), [bias])
         outputs = Runner(terms).values(data.cells)[None]
         if rule in ("head", "auto"):
             sample = rows_for_head(data)
@@ -86,7 +91,7 @@ def _distances(terms: list[Term], rule: Rule) -> list[Term]:
 
 def _model(data: TrainingData, terms: Sequence[Term], weights: np.ndarray, biases: np.ndarray) -> Model:
     """The model of weighted terms, once each has been simplified to a sum of its own."""
-    at_zero = data.classes is not None and np.abs(biases).min() < 1e-9  # an output of 0 is then on the border
+    at_zero = np.abs(biases).min() < 1e-9  # an output of 0 is then on the border
     sums = [simplified(WeightedSum.of(term), data.cells, keep_signs=at_zero) for term in terms]
     for place, total in enumerate(sums):
         # Several scores would each repeat the summands' weights.

@@ -32,10 +32,10 @@ from .search import Search
 # A primitive that is listed twice is drawn twice as often.
 PRIMITIVES = (
     *("add", "add", "sub", "sub", "mul", "mul", "mul", "mul", "div", "div", "div"),
-    *("square", "sqrt", "exp", "log", "sin", "cos", "tanh", "max", "min"),
+    *("square", "sqrt", "exp", "log", "sin", "cos", "tanh", "pow", "max", "min"),
 )
 _TOURNAMENT_SIZE = 4
-_MOST_SHORTENING = 60  # generations
+_MOST_SHORTENING = 400  # generations
 
 
 def make_toolbox(
@@ -83,7 +83,7 @@ class _Generation:
     def __call__(self, parents: Stack) -> tuple[Stack, int]:
         toolbox, size, errors = self.toolbox, len(parents), -parents.scores[:, 0]
         search = toolbox.search
-        search.attempt = search.attempt.advanced(parents.genes[:, 0], errors)
+        search.attempt = search.attempt.advanced(parents.genes[:, 0], errors, toolbox.randomness.generator())
         if search.attempt.is_over:
             search.restart()
             offspring = toolbox.random_stack(size)
@@ -101,7 +101,7 @@ class _Referee(Hook):
 
     def __init__(self, search: Search, stall: int | None) -> None:
         self.search, self.stall = search, stall
-        self.length, self.improved_at, self.exact_at = np.inf, 0, -1
+        self.length, self.improved_at, self.exact_at = np.inf, 0, np.inf
 
     def start(self, run: Run) -> None:
         self.search.open(run.population.genes[:, 0])
@@ -111,18 +111,22 @@ class _Referee(Hook):
         run.logbook[-1]["best"] = formula.error
         if formula.length < self.length:
             self.length, self.improved_at = formula.length, generation
-        if formula.is_exact and self.exact_at < 0:
-            self.exact_at = generation
-        # An exact formula that took long to find tends to be roundabout, so a shorter one gets a chance.
-        if formula.is_exact and generation >= self.exact_at + min(self.exact_at, _MOST_SHORTENING):
-            return True
+        if formula.is_exact:
+            # A long formula may be roundabout, or only a very close fit, so a shorter one gets a chance.
+            self.exact_at = min(self.exact_at, generation)
+            if generation >= self.exact_at + min(formula.total.size**2 // 8, _MOST_SHORTENING):
+                return True
         is_between_attempts = self.search.attempt.age == 0
         return self.stall is not None and is_between_attempts and generation - self.improved_at >= self.stall
 
     def finish(self, run: Run) -> None:
         with run.toolbox.budget.until(np.inf):
             self.search.conclude(self.search.attempt)
-        run.logbook[-1]["best"] = self.search.best.formula.error
+        best = self.search.best
+        run.logbook[-1]["best"] = best.formula.error
+        if len(programs := best.parts.programs[: len(run.population)]):
+            scores = np.full((len(programs), 1), run.population.scores.max())
+            run.answer = Stack(programs[:, None], scores, run.population.prototype)
 
     def settings(self) -> Any:
         return self.stall

@@ -7,11 +7,12 @@ import numpy as np
 from ..rewiring import Chances, Menu
 from .combination import Combination
 from .forms import Parts, Shape
-from .formulas import with_tuned_constants
+from .tuning import with_new_constants, with_tuned_constants
 
 _FINALISTS = 24
 _MOVES = 3  # in a generation
 _PATIENCE = 8  # generations without progress
+_TUNING_TIMES = (3,)  # generations without progress
 _LONGEST_TURN = 30  # generations, for the standardised sum, which could go on improving for long
 _LAW_PROGRESS = 0.1  # a fall in the logarithm of the error
 _SMALL_PROGRESS = 1.0  # nats
@@ -57,17 +58,22 @@ class Attempt:
     def given(self, parts: Parts) -> "Attempt":
         """With these parts too, less any that do not pay."""
         old = self.combination
-        return replace(self, combination=Combination(old.form, old.parts.joined(parts), old.n_fixed).pruned())
+        combination = Combination(old.form, old.parts.joined(parts), old.n_fixed).pruned()
+        return replace(
+            self, combination=combination if self.shape.standardised else with_tuned_constants(combination)
+        )
 
     def offered(self, programs: np.ndarray) -> "Attempt":
         """After as many of these programs as help have joined."""
         return replace(self, combination=self.combination.adopting(programs, self.max_parts, len(programs)))
 
-    def advanced(self, programs: np.ndarray, errors: np.ndarray) -> "Attempt":
+    def advanced(self, programs: np.ndarray, errors: np.ndarray, generator: np.random.Generator) -> "Attempt":
         """After a generation, whose best programs join the combination if they help."""
         combination = self.combination.adopting(programs[leaders(errors, _FINALISTS)], self.max_parts, _MOVES)
-        if self.idle == _PATIENCE // 2:
+        if self.idle in _TUNING_TIMES:
             combination = with_tuned_constants(combination)
+            if not self.shape.standardised:
+                combination = with_new_constants(combination, generator)
         seeks_law = not (self.shape.standardised or combination.is_exact)
         needed = _LAW_PROGRESS * combination.form.evidence / 2 if seeks_law else _SMALL_PROGRESS
         older = replace(self, combination=combination, age=self.age + 1, idle=self.idle + 1)

@@ -108,6 +108,12 @@ class Combination:
     def _probes(self) -> np.ndarray:
         return np.vstack([self.basis, self.residuals])
 
+    def gains(self, columns: np.ndarray) -> np.ndarray:
+        """The share of the squared error that each of these columns would remove if it were added."""
+        *inside, fit, squares = self._products(columns)
+        outside = squares - np.square(inside).sum(axis=0)
+        return fit**2 / np.where(outside > _INDEPENDENT * squares, outside, np.inf) / self.error
+
     def _moves(self, products: np.ndarray, costs: np.ndarray, may_add: bool) -> np.ndarray:
         """The length after each candidate replaces each part or, in the last row, is added."""
         inside, fit, squares = products[:-2], products[-2], products[-1]

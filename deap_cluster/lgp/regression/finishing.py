@@ -1,4 +1,4 @@
-"""The model of a formula: simplified and, unless it is exact, safe on rows unlike the training rows."""
+"""The model of a formula: simplified and, unless it is a law, safe on rows unlike the training rows."""
 
 from collections.abc import Collection
 
@@ -16,7 +16,7 @@ from .tidying import tidied
 _PROBE_CELLS = 2**21
 _MOST_PROBES = 20_000
 _ROUNDING = 1e-12
-_SLACK = 1.0  # how far a term may stray beyond its training range, in widths of that range
+_TERM_SLACK, _SUM_SLACK = 1.0, 3.0  # how far each may stray beyond its training range, in widths of that
 
 
 def finished_model(formula: Formula, data: TrainingData, names: Collection[str], extrapolate: bool) -> Model:
@@ -25,10 +25,12 @@ def finished_model(formula: Formula, data: TrainingData, names: Collection[str],
     total = smallest_equal(total, tidied(total, data.cells, names), data.cells)
     if formula.is_exact:
         total = smallest_equal(total, _with_simple_weights(total), data.cells)
-    terms = list(total.weights)
-    if not formula.is_exact and not extrapolate:
-        terms = _bounded(_with_held_columns(terms, data.cells), data.cells)
-    return Model.trained(data, terms, list(total.weights.values()), [total.bias])
+    if not formula.is_law and not extrapolate:
+        terms = _with_held_columns(list(total.weights), data.cells)
+        total = _bounded(
+            WeightedSum(dict(zip(terms, total.weights.values(), strict=True)), total.bias), data.cells
+        )
+    return Model.trained(data, list(total.weights), list(total.weights.values()), [total.bias])
 
 
 def _with_simple_weights(total: WeightedSum) -> list[WeightedSum]:
@@ -49,28 +51,36 @@ def _with_held_columns(terms: list[Term], cells: np.ndarray) -> list[Term]:
     return [made.get(term, term) for term in terms]
 
 
-def _bounded(terms: list[Term], cells: np.ndarray) -> list[Term]:
+def _bounded(total: WeightedSum, cells: np.ndarray) -> WeightedSum:
     """Limit to its training range each term that strays far from it on new mixtures of the columns' values.
 
-    That finds the poles of quotients, and products of columns that are never large together.
+    That finds the poles of quotients. If large terms cancel only on the training rows, it limits the sum.
     """
-    columns = sorted({feature.column for feature in features_of(terms)})
-    numbers = {feature.column for feature in features_of(terms) if feature.kind == "number"}
+    features = features_of(list(total.weights))
+    columns = sorted({feature.column for feature in features})
+    probes = _probes(cells, columns, {feature.column for feature in features if feature.kind == "number"})
+
+    def limited(term: Term, slack: float) -> Term:
+        seen, probed = Runner([term]).values(cells)[0], Runner([term], columns).values(probes)[0]
+        low, high = float(seen.min()), float(seen.max())
+        term = step("max", term, low) if probed.min() < low - slack * (high - low) else term
+        return step("min", term, high) if probed.max() > high + slack * (high - low) else term
+
+    total = WeightedSum(
+        {limited(term, _TERM_SLACK): weight for term, weight in total.weights.items()}, total.bias
+    )
+    whole = limited(total.term(), _SUM_SLACK)
+    return total if whole == total.term() else WeightedSum.of(whole)
+
+
+def _probes(cells: np.ndarray, columns: list[int], numbers: set[int]) -> np.ndarray:
+    """Rows whose cells are drawn independently. Half of the numbers lie anywhere in their range."""
     generator, count = np.random.default_rng(0), min(_MOST_PROBES, _PROBE_CELLS // max(len(columns), 1))
     probes = np.empty((count, len(columns)))
     for place, column in enumerate(columns):
-        values = np.unique(cells[:, column])
-        probes[:, place] = generator.choice(values, count)
+        probes[:, place] = generator.choice(cells[:, column], count)
         if column in numbers:
-            probes[::2, place] = generator.uniform(np.nanmin(values), np.nanmax(values), len(probes[::2]))
-    bounded = []
-    for term, seen, probed in zip(
-        terms, Runner(terms).values(cells), Runner(terms, columns).values(probes), strict=True
-    ):
-        low, high = float(seen.min()), float(seen.max())
-        if probed.min() < low - _SLACK * (high - low):
-            term = step("max", term, low)
-        if probed.max() > high + _SLACK * (high - low):
-            term = step("min", term, high)
-        bounded.append(term)
-    return bounded
+            anywhere = generator.random(count) < 0.5
+            ends = np.nanmin(cells[:, column]), np.nanmax(cells[:, column])
+            probes[anywhere, place] = generator.uniform(*ends, np.count_nonzero(anywhere))
+    return probes

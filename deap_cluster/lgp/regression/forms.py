@@ -1,6 +1,7 @@
 """The forms that a formula can take. Each makes some function of the target a weighted sum of parts."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import NormalDist
 from typing import NamedTuple
@@ -20,22 +21,28 @@ _SMALLEST = 1e-300
 
 
 class Shape(NamedTuple):
-    """The weighted sum stands for y ** `power`, or log |y| if that is 0. Undoing it `needs` primitives."""
+    """The weighted sum stands for `transform(y)`. The primitive `undo` turns it back, and `needs` others."""
 
     name: str
-    power: int
-    needs: frozenset[str] = frozenset()
+    transform: Callable[[np.ndarray], np.ndarray] = np.asarray
+    undo: str | None = None
+    needs: tuple[str, ...] = ()
     standardised: bool = False
 
-    def transform(self, y: np.ndarray) -> np.ndarray:
-        return np.log(np.abs(y)) if self.power == 0 else y**self.power
+
+def logarithms(values: np.ndarray) -> np.ndarray:
+    """Of the values' sizes, and finite at 0."""
+    sizes = np.abs(values)
+    sizes += _SMALLEST
+    return np.log(sizes, out=sizes)
 
 
-PRODUCT = Shape("product", 0, frozenset({"mul", "div"}))
-SUM = Shape("sum", 1)
-STANDARDISED_SUM = Shape("standardised sum", 1, standardised=True)
-ROOT = Shape("root of a sum", 2, frozenset({"add", "mul", "sqrt"}))
-RECIPROCAL = Shape("reciprocal of a sum", -1, frozenset({"add", "mul", "div"}))
+PRODUCT = Shape("product", logarithms, needs=("mul", "div"))
+SUM = Shape("sum")
+STANDARDISED_SUM = Shape("standardised sum", standardised=True)
+ROOT = Shape("root of a sum", np.square, "sqrt", ("add", "mul", "sqrt"))
+RECIPROCAL = Shape("reciprocal of a sum", np.reciprocal, "div", ("add", "mul", "div"))
+LOGARITHM = Shape("logarithm of a sum", np.exp, "log", ("add", "mul", "log"))
 
 
 class Parts(NamedTuple):
@@ -77,10 +84,9 @@ class Form:
         target = shape.transform(y)
         unit = float(np.abs(target).max()) or 1.0
         target, factors = target / unit, np.sqrt(weights / weights.mean())
-        if relative and shape.power:
+        if relative and shape != PRODUCT:
             factors = factors / np.hypot(target, np.abs(target).mean() or 1.0)
-        evidence = LAW_ROWS if relative else float(weights.sum())
-        return cls(shape, interpreter, rewiring, target * factors, unit, factors, evidence)
+        return cls(shape, interpreter, rewiring, target * factors, unit, factors, float(weights.sum()))
 
     def costs(self, programs: np.ndarray) -> np.ndarray:
         prices = [OPERATION_COST, math.log(len(self.interpreter.space.inputs)), _CONSTANT_COST]
@@ -91,12 +97,12 @@ class Form:
         return Parts(programs, logged, self.costs(programs) + self.surcharge(logged))
 
     def surcharge(self, logged: np.ndarray) -> np.ndarray:
-        return OPERATION_COST * ~logged * (self.shape.power == 0)
+        return OPERATION_COST * ~logged * (self.shape == PRODUCT)
 
     @property
     def readings(self) -> tuple[bool, ...]:
         """The values of `logged` that a part can have."""
-        if self.shape.power:
+        if self.shape != PRODUCT:
             return (False,)
         names = {primitive.name for primitive in self.interpreter.space.primitives}
         return (True, False) if "exp" in names else (True,)
@@ -107,9 +113,3 @@ class Form:
         if logged.any():
             outputs[logged] = logarithms(outputs[logged])
         return outputs * self.factors
-
-
-def logarithms(values: np.ndarray) -> np.ndarray:
-    sizes = np.abs(values)
-    sizes += _SMALLEST
-    return np.log(sizes, out=sizes)

@@ -11,92 +11,53 @@ from ...data.training import TrainingData
 from ...model.runner import Runner
 from ...model.terms import Term, step
 from ..algebra import WeightedSum, product
-from ..constants import Linearisation, live_constants, simple_number, tuned
-from ..liveness import VALUE
+from ..constants import simple_number
 from .combination import EXACT, Combination
-from .forms import OPERATION_COST, WEIGHT_COST
+from .forms import OPERATION_COST, PRODUCT, RECIPROCAL, ROOT, WEIGHT_COST
+from .tuning import SNAP, with_simple_constants, with_tuned_constants
 
-_SNAP = 1e-7  # how near a simple number a constant of an exact formula must be
+_ROUNDED_DATA = 1e-8  # the share of the variance that a law leaves in numbers of about five digits
 _FREE_EXPONENT_COST = 4.0  # nats
-_TUNING_STEPS = 20
 
 
 class Formula(NamedTuple):
-    """A formula, its description length in nats, its mean squared error, and that over the variance."""
+    """A formula, its description length in nats, its mean squared error, and that over the variance.
+
+    A law is exact, or as good as rounded data allow.
+    """
 
     total: WeightedSum
     length: float
     error: float
     unexplained: float
     is_exact: bool
-
-
-def _constants_of(combination: Combination) -> np.ndarray:
-    """The instructions with a constant that has been paid for. The 0 that makes `x + 0` a part has not."""
-    form, programs = combination.form, combination.parts.programs
-    return live_constants(form.interpreter.space, programs) & (form.rewiring.counts(programs)[:, 2:] > 0)
-
-
-def with_tuned_constants(combination: Combination) -> Combination:
-    """Levenberg-Marquardt on the constants, with the weights projected out as in Kaufman's method."""
-    form, parts, n_fixed = combination.form, combination.parts, combination.n_fixed
-
-    def residuals_of(columns: np.ndarray) -> Linearisation:
-        fit = Combination(form, parts, n_fixed, columns)
-
-        def changes_of(changes: np.ndarray, owners: np.ndarray) -> np.ndarray:
-            changes = changes * fit.weights()[1 + owners, None] / form.unit
-            return changes @ fit.basis.T @ fit.basis - changes
-
-        return fit.residuals, changes_of
-
-    def values_of(programs: np.ndarray, owners: np.ndarray) -> np.ndarray:
-        return form.columns(programs, parts.logged[owners])
-
-    tolerance = 1 / form.evidence  # a smaller share of the error is worth less than a nat
-    programs = tuned(
-        parts.programs, _constants_of(combination), values_of, residuals_of, tolerance, _TUNING_STEPS
-    )
-    better = Combination(form, parts._replace(programs=programs), n_fixed)
-    return better.pruned() if better.length < combination.length else combination
-
-
-def _with_simple_constants(combination: Combination) -> Combination:
-    """An exact combination, with each constant that can be made a simple number made one."""
-    for place in np.argwhere(_constants_of(combination)).tolist():
-        programs = combination.parts.programs.copy()
-        value = float(programs[*place, VALUE])
-        for simple in dict.fromkeys([0.0, 1.0, simple_number(value, _SNAP)]):
-            programs[*place, VALUE] = simple
-            trial = Combination(combination.form, combination.parts._replace(programs=programs))
-            if trial.is_exact and trial.length < np.inf:
-                combination = trial
-                break
-    return combination
+    is_law: bool = False
 
 
 def formula_of(combination: Combination, data: TrainingData) -> Formula:
     """The best formula that a combination gives, judged by its own predictions on `data`."""
     if combination.is_exact:
-        combination = _with_simple_constants(combination)
+        combination = with_simple_constants(with_tuned_constants(combination))
     formulas = [_judged(total, cost, data) for total, cost in _totals_of(combination, data)]
-    return min(formulas, key=lambda formula: formula.length)
+    best = min(formulas, key=lambda formula: formula.length)
+    is_close = best.unexplained < _ROUNDED_DATA and not combination.form.shape.standardised
+    return best._replace(is_law=best.is_exact or is_close)
 
 
 def _totals_of(combination: Combination, data: TrainingData) -> Iterator[tuple[WeightedSum, float]]:
     """Formulas and their costs, the simplest first. The last resort is the target's mean."""
     form, parts = combination.form, combination.parts
-    space, power = form.interpreter.space, form.shape.power
+    space, shape = form.interpreter.space, form.shape
     terms = [space.term(program) for program in parts.programs]
     fitted = combination.weights().tolist()
     options = [fitted]
-    if combination.is_exact or power == 0:
-        tolerance = _SNAP if combination.is_exact else 0.0
+    if combination.is_exact or shape == PRODUCT:
+        tolerance = SNAP if combination.is_exact else 0.0
         simple = [simple_number(weight, tolerance) for weight in fitted]
         halves = np.where(np.r_[False, parts.logged], np.round(np.multiply(simple, 2)) / 2, simple).tolist()
         options = [[0.0, *halves[1:]], halves, simple, fitted] if combination.is_exact else [halves, fitted]
     for bias, *weights in dict.fromkeys(map(tuple, options)):
-        if power == 0:
+        if shape == PRODUCT:
             names = {primitive.name for primitive in space.primitives}
             whole = _product_of(terms, weights, parts.logged.tolist(), names, data)
             if whole is not None:
@@ -109,11 +70,10 @@ def _totals_of(combination: Combination, data: TrainingData) -> Iterator[tuple[W
         total = WeightedSum({}, bias)
         for term, weight in zip(terms, weights, strict=True):
             total = total.plus(WeightedSum.of(term), weight)
-        if power != 1:
-            sign = math.copysign(1.0, data.targets.sum()) if power == 2 else 1.0
-            whole = step("sqrt", total.term()) if power == 2 else step("div", 1.0, total.term())
-            total = WeightedSum.of(whole).times(sign)
-        yield total, combination.cost + WEIGHT_COST * bool(bias) + OPERATION_COST * (power != 1)
+        if shape.undo:
+            whole = step(shape.undo, *[1.0] * (shape == RECIPROCAL), total.term())
+            total = WeightedSum.of(whole).times(-1.0 if shape == ROOT and data.targets.sum() < 0 else 1.0)
+        yield total, combination.cost + WEIGHT_COST * bool(bias) + OPERATION_COST * bool(shape.undo)
     yield WeightedSum({}, float(np.average(data.targets, weights=data.weights))), 0.0
 
 
@@ -162,7 +122,7 @@ def _raised(base: Term, power: float, names: Collection[str], data: TrainingData
 def _scaled(term: Term, data: TrainingData, simply: bool) -> WeightedSum:
     """The multiple of `term` that fits best."""
     values = Runner([term]).values(data.cells)[0]
-    size = np.abs(values).max() or 1.0
+    size = max(np.abs(values).max(), 1e-150)
     weighted = values / size * data.weights
     weight = float(weighted @ data.targets / (weighted @ (values / size) or 1.0) / size)
     return WeightedSum.of(term).times(simple_number(weight, 1e-12) if simply else weight)

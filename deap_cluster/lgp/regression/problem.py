@@ -1,5 +1,7 @@
 """A table made ready for the search: its inputs, and the forms that suit it."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ...data.training import TrainingData
@@ -14,6 +16,7 @@ from ..rewiring import Menu, Rewiring
 from .combination import Combination
 from .forms import (
     LAW_ROWS,
+    LOGARITHM,
     PRODUCT,
     RECIPROCAL,
     ROOT,
@@ -28,8 +31,11 @@ from .forms import (
 _REGISTERS = 6
 _TABLE_ROWS = 2048
 _MOST_FACTORS = 48  # columns whose powers are fitted all at once
-_USABLE_SHARE = 0.8
-_FUNCTION_CHANCES = (0.0, 0.25, 0.25, 0.5)
+_USABLE_SHARE = 0.8  # of the rows, whose targets a product needs to differ from 0
+_LARGEST_LOGARITHM = 20
+_FUNCTION_CHANCES = (0.0, 0.3, 0.5, 0.8)  # that a short menu has each further primitive
+_CONSTANTS_CHANCE = 0.6
+_ALWAYS = (*ARITHMETIC, "square")
 
 
 class Problem:
@@ -48,16 +54,7 @@ class Problem:
         interpreter, self.rewiring = self._machines[False]
         self.space = interpreter.space
 
-        numbers = [
-            i
-            for i, each in enumerate(self.space.inputs)
-            if isinstance(each, Feature) and each.kind == "number"
-        ]
-        self._factors = np.array(
-            [i for i in numbers if interpreter.table.input_values(np.array([i])).all()], int
-        )
-        if len(self._factors) > min(_MOST_FACTORS, len(data.targets) // 3):
-            self._factors = self._factors[:0]
+        self._factors = _factors_of(self.space, interpreter.table)
         self._nonzero = np.flatnonzero(np.abs(data.targets) > 1e-100 * np.abs(data.targets).max())
         names = {primitive.name for primitive in primitives}
         suits = {
@@ -65,9 +62,10 @@ class Problem:
             SUM: True,
             STANDARDISED_SUM: True,
             ROOT: data.targets.min() >= 0 or data.targets.max() <= 0,
+            LOGARITHM: np.abs(data.targets).max() < _LARGEST_LOGARITHM,
             RECIPROCAL: len(self._nonzero) == len(data.targets),
         }
-        self.shapes = [shape for shape, suited in suits.items() if suited and shape.needs <= names]
+        self.shapes = [shape for shape, suited in suits.items() if suited and names.issuperset(shape.needs)]
 
     def usable_rows(self, shape: Shape) -> np.ndarray:
         return self._nonzero if shape == PRODUCT else np.arange(len(self.data.targets))
@@ -87,16 +85,9 @@ class Problem:
 
     def short_menu(self, generator: np.random.Generator) -> Menu:
         """Arithmetic, some of the other primitives, and sometimes no constant but 1."""
-        names, chance = (
-            [primitive.name for primitive in self.space.primitives],
-            generator.choice(_FUNCTION_CHANCES),
-        )
-        chosen = {
-            name
-            for name in dict.fromkeys(names)
-            if name in (*ARITHMETIC, "square") or generator.random() < chance
-        }
-        constants = SIMPLE_NUMBERS if generator.random() < 0.6 else np.ones(1)
+        names, chance = self.space.layout["primitives"], generator.choice(_FUNCTION_CHANCES)
+        chosen = [name for name in dict.fromkeys(names) if name in _ALWAYS or generator.random() < chance]
+        constants = SIMPLE_NUMBERS if generator.random() < _CONSTANTS_CHANCE else np.ones(1)
         return Menu(np.flatnonzero([name in (chosen or names) for name in names]), constants)
 
     def form(self, shape: Shape, rows: np.ndarray, relative: bool) -> Form:
@@ -105,9 +96,22 @@ class Problem:
             interpreter = interpreter.on(interpreter.table.take(rows))
         return Form.of(shape, interpreter, rewiring, relative)
 
-    def start(self, shape: Shape, rows: np.ndarray) -> Combination:
-        """The combination that an attempt starts from. A product has a power of each column for free."""
+    def start(self, shape: Shape, rows: np.ndarray, evidence: float = LAW_ROWS) -> Combination:
+        """The combination that an attempt starts from. A product has a power of each column for free.
+
+        In a search for a law, the rows count as `evidence` observations.
+        """
         form = self.form(shape, rows, relative=not shape.standardised)
+        form = form if shape.standardised else replace(form, evidence=evidence)
         factors = self._factors if shape == PRODUCT else self._factors[:0]
         parts = form.parts(self.rewiring.inputs(factors), np.ones(len(factors), bool))
         return Combination(form, parts, len(factors)).pruned()
+
+
+def _factors_of(space: ProgramSpace, table: Table) -> np.ndarray:
+    """The inputs that are numbers and never 0, unless there are too many to fit a power of each."""
+    numbers = (
+        i for i, each in enumerate(space.inputs) if isinstance(each, Feature) and each.kind == "number"
+    )
+    factors = [i for i in numbers if table.input_values(np.array([i])).all()]
+    return np.array(factors if len(factors) <= min(_MOST_FACTORS, table.n_rows // 3) else [], np.int64)

@@ -7,10 +7,14 @@ kinds share the work, by how likely a law looks.
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from .forms import PRODUCT, RECIPROCAL, ROOT, STANDARDISED_SUM, SUM, Shape
+from .forms import LOGARITHM, PRODUCT, RECIPROCAL, ROOT, STANDARDISED_SUM, SUM, Shape
 from .formulas import Formula
 
-_TURNS = (PRODUCT, SUM, None, PRODUCT, ROOT, None, PRODUCT, SUM, None, PRODUCT, RECIPROCAL, None)
+_AFRESH, _ONWARDS = "the best shape, afresh", "the best shape, from its best formula"
+_TURNS = (
+    *(PRODUCT, SUM, _ONWARDS, _AFRESH, PRODUCT, ROOT, _AFRESH),
+    *(PRODUCT, SUM, _ONWARDS, _AFRESH, RECIPROCAL, LOGARITHM),
+)
 _NOISY = 0.01  # share of the variance that is unexplained
 _SHARE_IF_NOISY, _SHARE_OTHERWISE = 0.6, 0.15  # of the work, for the standardised sum
 
@@ -34,7 +38,7 @@ class Schedule(NamedTuple):
         may_help = STANDARDISED_SUM in formulas and not formulas[ranked[0]].is_exact
         if may_help and self.turn >= 2 and self.table_work < share * (self.table_work + self.law_work):
             return STANDARDISED_SUM, True
-        turns = [shape for shape in _TURNS if shape is None or shape in formulas]
-        if shape := turns[self.turn % len(turns)]:
-            return shape, False
-        return next(shape for shape in ranked if not shape.standardised), True
+        turns = [shape for shape in _TURNS if isinstance(shape, str) or shape in formulas]
+        if isinstance(turn := turns[self.turn % len(turns)], Shape):
+            return turn, False
+        return next(shape for shape in ranked if not shape.standardised), turn == _ONWARDS

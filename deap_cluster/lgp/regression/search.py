@@ -10,12 +10,13 @@ from ...randomness import Randomness
 from ..rewiring import Menu
 from .attempts import Attempt, leaders
 from .combination import Combination
-from .forms import Parts, Shape
+from .forms import LAW_ROWS, PRODUCT, Parts, Shape
 from .formulas import Formula, formula_of
 from .problem import Problem
 from .schedule import Schedule
 
-_LAW_PARTS = (1, 2, 2, 3, 3, 4, 6, 8)  # the limits that attempts at a law draw from
+_LAW_PARTS = (1, 2, 2, 2, 3, 3, 4, 6, 8)  # the limits that attempts at a law draw from
+_LAW_EVIDENCE = (24, 48, 128)  # and the observations that their rows count as
 _OPENING_OFFERS = 64
 
 
@@ -58,7 +59,9 @@ class Search(Evaluation):
             offers = np.concatenate([self.problem.rewiring.inputs(numbers), programs])
             self.conclude(attempt.offered(offers[leaders(attempt.errors(offers), _OPENING_OFFERS)]))
             # The best programs of an earlier fit come first, and may help only together.
-            self.conclude(attempt.offered(programs[: self.max_parts]))
+            earlier = programs[: self.max_parts]
+            parts = attempt.combination.form.parts(earlier, np.zeros(len(earlier), bool))
+            self.conclude(attempt.offered(earlier) if shape == PRODUCT else attempt.given(parts))
             if self.best.formula.is_exact:
                 return
 
@@ -81,21 +84,21 @@ class Search(Evaluation):
         generator = self.randomness.generator()
         schedule = self.schedule.after(self.attempt.shape, self.attempt.work)
         shape, builds_on_record = schedule.choose({key: each.formula for key, each in self.records.items()})
-        attempt = self._new_attempt(shape)
+        # A law hides among its approximations. Dearer or fewer parts, and fewer primitives, thin those out.
+        attempt = self._new_attempt(shape, float(generator.choice(_LAW_EVIDENCE)))
         if builds_on_record:
             parts = self.records[shape].parts
-            share = generator.uniform(0.5, 1.5 if shape.standardised else 1.0)
+            share = generator.uniform(0.5, 1.5) if shape.standardised else generator.uniform(0.3, 1.0)
             attempt = attempt.given(parts.take(generator.random(len(parts.costs)) < share))
         elif not shape.standardised:
-            # A law hides among its approximations. Few parts and few primitives leave less room for those.
             max_parts = min(int(generator.choice(_LAW_PARTS)), self.max_parts)
             attempt = replace(attempt, max_parts=max_parts, menu=self.problem.short_menu(generator))
         self.schedule, self.attempt = schedule, attempt
 
-    def _new_attempt(self, shape: Shape) -> Attempt:
+    def _new_attempt(self, shape: Shape, evidence: float = LAW_ROWS) -> Attempt:
         rows = self.problem.sample(shape, self.randomness.generator())
         max_parts = self.max_parts if shape.standardised else min(_LAW_PARTS[-1], self.max_parts)
-        return Attempt(self.problem.start(shape, rows), rows, self.problem.menu(shape), max_parts)
+        return Attempt(self.problem.start(shape, rows, evidence), rows, self.problem.menu(shape), max_parts)
 
     def state(self) -> Any:
         attempt, combination = self.attempt, self.attempt.combination
@@ -104,6 +107,7 @@ class Search(Evaluation):
             "records": [[key.name, list(each.parts), each.was_exact] for key, each in self.records.items()],
             "combination": [attempt.shape.name, list(combination.parts), combination.n_fixed],
             "rows": attempt.rows,
+            "evidence": combination.form.evidence,
             "menu": list(attempt.menu),
             "counts": [attempt.max_parts, attempt.milestone, attempt.idle, attempt.age],
         }
@@ -116,6 +120,6 @@ class Search(Evaluation):
             for name, parts, was_exact in state["records"]
         }
         name, parts, n_fixed = state["combination"]
-        form = self.problem.start(shapes[name], state["rows"]).form
+        form = self.problem.start(shapes[name], state["rows"], state["evidence"]).form
         combination = Combination(form, Parts(*parts), n_fixed)
         self.attempt = Attempt(combination, state["rows"], Menu(*state["menu"]), *state["counts"])

@@ -19,9 +19,8 @@ _HIGHEST_POWER = 12
 
 def tidied(total: WeightedSum, cells: np.ndarray, names: Collection[str]) -> list[WeightedSum]:
     """Other ways to write `total` with the primitives `names`. The caller must check their values."""
-    sample = cells[:: max(len(cells) // _SAMPLE, 1)]
     ways = ((False, False), (True, False), (True, True))
-    return [_Canceller(*way, sample, names).rewrite(total) for way in ways]
+    return [_Canceller(*way, cells, names).rewrite(total) for way in ways]
 
 
 class _Canceller(Rewriter):
@@ -43,6 +42,10 @@ class _Canceller(Rewriter):
         if name == "div" and last.weights:
             lead, powers = self._as_factor(last)
             return self._times(first, self._monomial(Counter({k: -v for k, v in powers.items()}), 1 / lead))
+        if name in ("min", "max"):  # one that always takes the same side does nothing
+            lead = (first.values(self.cells) - last.values(self.cells)) * (1 if name == "max" else -1)
+            if lead.min() >= 0 or lead.max() <= 0:
+                return first if lead.min() >= 0 else last
         if name in (*_OF_SIZES, *_ODD, "cos", "exp") and first.weights:
             inner = first.term()
             if isinstance(inner, Step) and (name, inner.primitive.name) in _UNDOES:
@@ -55,7 +58,7 @@ class _Canceller(Rewriter):
     def _is_negative(self, total: WeightedSum) -> bool:
         if len(total.weights) == 1 and not total.bias:
             return next(iter(total.weights.values())) < 0
-        return bool(np.median(total.values(self.cells)) < 0)
+        return bool(np.median(total.values(self.cells[:: max(len(self.cells) // _SAMPLE, 1)])) < 0)
 
     def _as_factor(self, total: WeightedSum) -> tuple[float, Counter[Term]]:
         """A number and powers whose product is `total`."""
