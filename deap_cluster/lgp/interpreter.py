@@ -14,7 +14,7 @@ from ..evolution.budget import Budget
 from ..model.table import Table
 from .execution import run_programs
 from .leaders import check_leaders, corrected
-from .measures import ERROR, OUTPUTS, sweeps_of
+from .measures import OUTPUTS, sweeps_of
 from .program import ProgramSpace
 from .translation import instruction_set, layout_of
 
@@ -75,7 +75,7 @@ class Interpreter:
             return corrected(values[places], under(self._exact, places))
 
         enough = len(chosen) >= _LEAST_PROGRAMS and len(chosen) * self.table.n_rows >= _LEAST_CELLS
-        if screen and enough and measure != ERROR and self._screening is not None:
+        if screen and enough and self._screening is not None:
             values, self.has_screened = under(self._screening), True
             least = int(_CHECKED_SHARE * len(values) / n_classes) + 1
             check_leaders(values.reshape(-1, n_classes), partial(under, self._quick), least)

@@ -14,7 +14,7 @@ import numpy as np
 from ..jit import POINTERS, REORDER, compiled_once, doubles_at, embedded, exact, routine, variant
 from ..vector_math import POLYNOMIALS, exp64
 
-HITS, SQUARE, CLUSTER, GAUSSIAN, ERROR, SCALED_ERROR, OUTPUTS = range(7)
+HITS, SQUARE, CLUSTER, GAUSSIAN, SCALED_ERROR, OUTPUTS = range(6)
 # The first three are pairs: out, then in; or for a line, output, then target.
 WEIGHT, MEAN, SQUARES, TOTAL, SLOPE, N_SUMS = 0, 2, 4, 6, 7, 8
 
@@ -98,17 +98,6 @@ def add_moments(outputs: int, targets: int, weights: int, sums: int, rows: int, 
         centre_out, centre_in = real(shift_out), real(shift_in)
     _merge(sums, np.float64(weight_out), centre_out + shift_out, spread_out)
     _merge(sums + 8, np.float64(weight_in), centre_in + shift_in, spread_in)
-    return 0
-
-
-def add_error(outputs: int, targets: int, weights: int, sums: int, rows: int, _positive: int) -> int:
-    """The squared error of the outputs as they are."""
-    out, target, weight = reals_at(outputs), reals_at(targets), reals_at(weights)
-    total = 0.0
-    for i in range(rows):
-        error = _minus(out[i], target[i])
-        total += weight[i] * error * error
-    doubles_at(sums)[TOTAL] -= total
     return 0
 
 
@@ -214,7 +203,6 @@ _SWEEPS: dict[int, list[Callable[..., int]]] = {
     SQUARE: [add_square],
     CLUSTER: [add_moments],
     GAUSSIAN: [add_moments, add_membership],
-    ERROR: [add_error],
     SCALED_ERROR: [add_line],
 }
 

@@ -5,6 +5,7 @@ rows. It returns 1 if it gives up, so that another loop must do the block.
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any, Protocol
 
 import numba
@@ -13,7 +14,7 @@ import numpy as np
 from ..jit import POINTERS, ROUTINE, allocating, compiled_once, doubles_at, embedded, exact, routine, variant
 from ..vector_math import POLYNOMIALS
 from .limits import limit, protect
-from .rewriting import WAVES, catches_division, for_numba, vector_functions_in, with_vector_math
+from .numba_copies import WAVES, catches_division, for_numba, vector_functions_in, with_vector_math
 
 # Each compiled loop is a `variant` with its own values for these.
 real: Any = np.float64
@@ -139,6 +140,8 @@ def _primitive_loop(primitive: Primitive, precision: Any, vector: bool) -> Any:
         names |= {"operation": embedded(function), **POLYNOMIALS[precision]}
         return _cached_loop(apply, primitive.name + "_vector" * vector, precision, **names)
     try:
+        with suppress(numba.NumbaError):  # the copy cannot raise an array to a power
+            return _user_loop(for_numba(function), names, vector)
         return _user_loop(function, names, vector)
     except (numba.NumbaError, numba.UnsupportedBytecodeError) as error:
         if vector:  # it passes an array to np.exp, say
@@ -160,7 +163,7 @@ def _cached_loop(loop: Callable[..., int], label: str, precision: Any, **names: 
 def _user_loop(function: Callable[..., float], names: dict[str, Any], vector: bool) -> Any:
     """A row on which the function raises gives 0. A `vector` loop leaves that to the other one."""
     errors = "python" if catches_division(function) else "numpy"
-    compiled = allocating(for_numba(function), errors)
+    compiled = allocating(function, errors)
     unguarded = exact(variant(apply, "own", operation=compiled, finish=_protect, **names))
 
     @numba.njit

@@ -66,8 +66,13 @@ def test_coded_categories_and_a_batch_give_the_outputs_and_errors_of_dense_rows(
     expected = np.array([run_program(each, space, Runner(inputs).values(data.cells)) for each in programs])
     interpreter = Interpreter(space, table)
     assert np.array_equal(interpreter.outputs(programs), expected)
-    errors = (expected - data.targets)[:, rows] ** 2 @ data.weights[rows]
-    np.testing.assert_allclose(interpreter.on(table.take(rows)).scores(programs, measures.ERROR), -errors)
+    batch = interpreter.on(table.take(rows))
+    assert np.array_equal(batch.outputs(programs), expected[:, rows])
+    varying = expected[:, rows].std(axis=1) > 1e-6
+    errors = [
+        scaled_error(each, data.targets[rows], data.weights[rows]) for each in expected[varying][:, rows]
+    ]
+    np.testing.assert_allclose(-batch.scores(programs[varying], measures.SCALED_ERROR), errors)
 
 
 def ripple(a, b):
@@ -77,7 +82,7 @@ def ripple(a, b):
 
 
 def through_an_array(a):
-    return np.exp(np.array([a]))[0]  # the polynomials take no array
+    return np.exp(-(np.array([a]) ** 2))[0]  # the polynomials take no array
 
 
 def programs_of(toolbox, count):
@@ -121,7 +126,7 @@ def test_screened_scores_are_near_and_their_leaders_exact(measure, primitives):
     screened, precise = (
         run.scores(programs, measure, 0, 3, screen=each).reshape(-1, 3) for each in (True, False)
     )
-    assert run.has_screened == (measure != measures.ERROR)
+    assert run.has_screened
     assert np.isfinite(screened).all()
     assert np.isclose(screened, precise, rtol=1e-3, atol=1e-5).mean() > 0.97
     leaders = screened.argmax(axis=0), np.arange(3)

@@ -69,9 +69,10 @@ def for_numba(function: Any) -> Any:
 
 @overload(operator.matmul, jit_options={"error_model": "numpy"})
 def _power(base, exponent):  # type: ignore[no-untyped-def]
+    """Only for two scalars, between which `@` otherwise means nothing."""
     if isinstance(base, types.Float) and isinstance(exponent, types.Integer):
         return lambda base, exponent: 1.0 / base**-exponent if exponent < 0 else base**exponent
-    if isinstance(exponent, types.Number):
+    if isinstance(base, types.Number | types.Boolean) and isinstance(exponent, types.Number):
         return lambda base, exponent: base**exponent
     return None
 
