@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..jit import exact, kernel
+from ..jit import doubles_at, exact, kernel, start_of
 from ..randomness import Randomness, below, mix
 from ..settings import check_number
 from .operators import Selection
@@ -49,32 +49,42 @@ class RowLexicase(Lexicase):
         return super().rows(scores, k, usual if epsilon is None else epsilon)
 
     def on_stack(self, stack: Stack, k: int, **settings: Any) -> np.ndarray:
-        is_replaced = "case_errors" in vars(self.toolbox)
-        return self.rows(self.scores(stack.individuals() if is_replaced else stack), k, **settings)
+        return self.rows(self.scores(stack.individuals() if self._is_replaced() else stack), k, **settings)
 
     def scores(self, individuals: Sequence[Any] | Stack) -> np.ndarray:
         errors = np.asarray(self.toolbox.case_errors(individuals), np.float64)
         if errors.ndim != 2 or len(errors) != len(individuals):
             raise ValueError(f"case_errors must be shaped (individuals, cases), not {errors.shape}")
-        scores = np.negative(errors)
+        scores = np.negative(errors, out=None if self._is_replaced() else errors)
         return np.fmax(scores, -np.finfo(np.float64).max, out=scores)  # NaN loses
+
+    def _is_replaced(self) -> bool:
+        return "case_errors" in vars(self.toolbox)
+
+
+@exact
+def _partition(values: np.ndarray, low: int, high: int, pivot: float, with_equals: bool) -> int:
+    """Move those below `pivot` to the front of the range, and return where they end. It never branches."""
+    pointer, end = doubles_at(start_of(values)), low
+    for place in range(low, high):
+        value = pointer[place]
+        pointer[place] = pointer[end]
+        pointer[end] = value
+        end += not value > pivot if with_equals else value < pivot
+    return end
 
 
 @exact
 def _median(values: np.ndarray, count: int) -> float:
-    """Of the first `count` values, which Hoare's selection reorders."""
-    middle, low, high = count // 2, 0, count - 1
-    while low < high:
-        pivot, left, right = values[middle], low, high
-        while left <= right:
-            while values[left] < pivot:
-                left += 1
-            while values[right] > pivot:
-                right -= 1
-            if left <= right:
-                values[left], values[right] = values[right], values[left]
-                left, right = left + 1, right - 1
-        low, high = left if right < middle else low, right if middle < left else high
+    """Of the first `count` values, which quickselect reorders."""
+    middle, low, high = count // 2, 0, count
+    while low <= middle and high - low > 1:
+        pivot = values[middle]
+        end = _partition(values, low, high, pivot, False)
+        if end == low:  # the pivot is the least, so it and its equals are settled
+            low = _partition(values, low, high, pivot, True)
+        else:
+            low, high = (low, end) if middle < end else (end, high)
     lower = values[middle] if count % 2 else values[0]
     for place in range(middle):
         lower = max(lower, values[place])

@@ -8,14 +8,14 @@ from typing import Any, Self
 import numpy as np
 
 from ..data.training import TrainingData
+from . import scaling
 from .budget import Budget
-from .individual import WORST, Individual
+from .individual import Individual
 from .objective import BatchFitness, Objective
 from .operators import Evaluation, finite
 
 _OUTPUTS_AT_ONCE = 2**18  # numbers; they stay near the cache
 _ROUNDING = 1e-10  # a spread below this share of the outputs' size may be rounding alone
-_TINY = 1e-100  # below this, squares underflow
 
 
 class TableEvaluation(Evaluation):
@@ -74,10 +74,9 @@ class TableEvaluation(Evaluation):
 
     def case_errors(self, genes: np.ndarray) -> np.ndarray:
         """Shaped (individuals, rows): 1 for a wrong label and 0 for a right one, or the squared residual."""
-        errors = self.residuals(genes)
-        return errors if self.data.classes is not None else np.square(errors, out=errors)
+        return self.residuals(genes, squared=True)
 
-    def residuals(self, genes: np.ndarray) -> np.ndarray:
+    def residuals(self, genes: np.ndarray, squared: bool = False) -> np.ndarray:
         """Shaped (individuals, rows): each prediction less its target, or 1 for a wrong label."""
         targets = self.data.targets
         residuals = np.empty((len(genes), len(targets)))
@@ -85,39 +84,22 @@ class TableEvaluation(Evaluation):
             outputs = self.outputs(genes[some])
             if self.data.classes is not None:
                 residuals[some] = self.labels(genes[some], outputs) != targets
-                continue
-            slopes, intercepts = (
-                self.scaling(genes[some]) if self.held_out_from else self._line(outputs[:, 0])
-            )
-            with np.errstate(all="ignore"):
-                block = np.multiply(outputs[:, 0], slopes[:, None], out=residuals[some])
-                block += intercepts[:, None]
-                block -= targets
-            if not WORST <= block.min() <= block.max() <= -WORST:
-                block[:] = finite(block)
+            else:
+                lines = self.scaling(genes[some]) if self.held_out_from else self._lines(outputs[:, 0])
+                scaling.write_residuals(outputs[:, 0], lines, targets, squared, residuals[some])
         return residuals
 
-    def scaling(self, genes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each individual's slope and intercept on the training rows: 1 and 0 unless the fitness scales."""
+    def scaling(self, genes: np.ndarray) -> np.ndarray:
+        """The slopes and the intercepts on the training rows: 1 and 0 unless the fitness scales."""
         training = self.training
-        lines = [training._line(training.outputs(genes[some])[:, 0]) for some in training.slices_of(genes)]
-        slopes, intercepts = np.hstack(lines)
-        return slopes, intercepts
+        return np.hstack(
+            [training._lines(training.outputs(genes[some])[:, 0]) for some in training.slices_of(genes)]
+        )
 
-    def _line(self, outputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Least squares through each row of `outputs`. One that varies by rounding alone gets slope 0."""
+    def _lines(self, outputs: np.ndarray) -> np.ndarray:
         if not self.objective.is_scaled:
-            return np.ones(len(outputs)), np.zeros(len(outputs))
-        shares = self.data.weights / self.data.weights.sum()
-        middle = self.data.targets @ shares
-        # einsum sums each row in the same order, however many there are.
-        with np.errstate(all="ignore"):
-            means = np.einsum("ij,j->i", outputs, shares)
-            centred = outputs - means[:, None]
-            variances = np.einsum("ij,ij,j->i", centred, centred, shares)
-            slopes = np.einsum("ij,j->i", centred, shares * (self.data.targets - middle)) / variances
-            varies = np.sqrt(variances) > np.maximum(self.rounding * np.abs(means), _TINY)
-            return np.where(varies, slopes, 0.0), np.where(varies, middle - slopes * means, middle)
+            return np.repeat([[1.0], [0.0]], len(outputs), axis=1)
+        return scaling.best_lines(outputs, self.data.targets, self.data.weights, self.rounding)
 
     def own_fitness(
         self, genes: np.ndarray, outputs_of: Callable[[np.ndarray], np.ndarray], y: np.ndarray

@@ -96,8 +96,8 @@ class NetworkEvaluation(TableEvaluation):
     def sizes(self, genes: np.ndarray) -> np.ndarray:
         return np.count_nonzero(genes[:, :, self.space.links :], axis=(1, 2))
 
-    def residuals(self, genes: np.ndarray) -> np.ndarray:
-        return super().residuals(genes) if self.data.classes is None else 1.0 - self.correct(genes)
+    def residuals(self, genes: np.ndarray, squared: bool = False) -> np.ndarray:
+        return super().residuals(genes, squared) if self.data.classes is None else 1.0 - self.correct(genes)
 
     def correct(self, genes: np.ndarray) -> np.ndarray:
         """Section 3.2's vectors: whether each network classifies each row correctly."""

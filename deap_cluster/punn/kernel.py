@@ -150,15 +150,19 @@ def _add_moments(scores: int, targets: int, weights: int, rows: int, sums: np.nd
 
 
 @exact
-def _mark_correct(scores: int, n_outputs: int, labels: int, rows: int, out: Any) -> None:
-    """Equation 5, against the labels."""
+def _mark_correct(scores: int, n_outputs: int, labels: int, rows: int, work: int, out: Any) -> None:
+    """Equation 5, against the labels. `work` has two lines."""
+    label, top, winner = floats_at(labels), floats_at(work), floats_at(work + _LINE_BYTES)
     for i in range(rows):
-        winner, top = 0, np.float32(0)
-        for output in range(n_outputs):
-            score = floats_at(scores + output * _LINE_BYTES)[i]
-            if score > top:
-                winner, top = output + 1, score
-        out[i] = winner == floats_at(labels)[i]
+        top[i] = winner[i] = 0
+    for output in range(n_outputs):
+        score, number = floats_at(scores + output * _LINE_BYTES), np.float32(output + 1)
+        for i in range(rows):
+            value, highest, kept = score[i], top[i], winner[i]
+            winner[i] = number if value > highest else kept
+            top[i] = value if value > highest else highest
+    for i in range(rows):
+        out[i] = winner[i] == label[i]
 
 
 @kernel
@@ -188,7 +192,7 @@ def run(genes: np.ndarray, first: int, stop: int, links: int, table: Any, task: 
                     _add_moments(scores, labels, weights, rows, out[n])
                     continue
                 if task == CORRECT:
-                    _mark_correct(scores, n_outputs, labels, rows, out[n, start:])
+                    _mark_correct(scores, n_outputs, labels, rows, work, out[n, start:])
                     continue
                 if n_outputs == 1:
                     loss = _binary_loss(scores, labels, weights, rows)

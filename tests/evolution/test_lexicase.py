@@ -5,6 +5,7 @@ import random
 from collections import Counter
 from functools import partial
 
+import numba
 import numpy as np
 import pytest
 from deap import tools
@@ -13,6 +14,7 @@ from scipy.stats import chi2_contingency, chisquare
 
 from deap_cluster.evolution import Individual, Lexicase
 from deap_cluster.evolution.individual import fitness_with
+from deap_cluster.evolution.lexicase import _median
 from deap_cluster.randomness import Randomness
 
 GENERATOR = np.random.default_rng(0)
@@ -90,3 +92,10 @@ def test_registered_case_errors_steer_the_search_and_nan_loses(method):
     longest = max(length for length in map(len, population) if length % 2 == 0)
     assert {len(each) for each in toolbox.select(population, 30)} == {longest}
     assert np.median(list(map(len, method.evolve(population, toolbox, 20)[0]))) > longest
+
+
+def test_the_median_is_numpys_with_or_without_ties():
+    median = numba.njit(lambda values, count: _median(values, count))
+    for count, digits in itertools.product(range(1, 80), (0, 1, 9)):
+        values = GENERATOR.normal(size=count + 3).round(digits)
+        assert median(values.copy(), count) == np.median(values[:count])

@@ -15,6 +15,7 @@ import deap_cluster
 from deap_cluster import lgp, punn
 from deap_cluster.evolution import BatchFitness, Hook
 from deap_cluster.evolution.batches import Batches
+from deap_cluster.evolution.scaling import best_lines
 
 X, Y = curved_table()
 NEW_X, NEW_Y = curved_table(60, seed=1)
@@ -298,3 +299,13 @@ def test_with_batches_the_log_follows_the_best_so_far_which_is_also_returned(met
 def test_whole_numbers_are_classes_unless_they_look_measured(method, y, classes):
     toolbox = method.make_toolbox(X, y, absolute_error)
     assert toolbox.outputs(toolbox.individual()).shape == ((classes, 150) if classes else (150,))
+
+
+def test_the_best_lines_are_those_of_weighted_least_squares():
+    weights, targets = np.random.default_rng(0).uniform(0.1, 3, len(X)), numbers_of(X)
+    outputs = np.array([X[:, 0], 1e8 + X[:, 0], 1e12 + 1e-3 * X[:, 0], np.full(len(X), np.inf)])
+    slopes, intercepts = best_lines(outputs, targets, weights, rounding=1e-10)
+    slope, intercept = np.polyfit(X[:, 0], targets, 1, w=np.sqrt(weights))
+    middle = np.average(targets, weights=weights)
+    assert slopes == pytest.approx([slope, slope, 0, 0])
+    assert intercepts == pytest.approx([intercept, intercept - 1e8 * slope, middle, middle])
