@@ -10,7 +10,7 @@ from ..evolution import Run, Stack, Toolbox
 from ..evolution.objective import Fitness
 from ..fitted import Model
 from ..lgp import regression
-from ..lgp.rules import RULES
+from ..lgp.compilation import RULES
 from ..model.primitives import ARITHMETIC, PrimitiveLike
 from ..settings import check_choice
 from .base import EvolvedClassifier, EvolvedRegressor
@@ -97,6 +97,6 @@ class LGPRegressor(EvolvedRegressor):
 
     def _model_of(self, run: Run) -> Model:
         toolbox = run.toolbox
-        formula, names = toolbox.search.best.formula, toolbox.space.layout["primitives"]
+        formula, names = toolbox.search.best.candidate, toolbox.space.layout["primitives"]
         self.is_exact_ = formula.is_exact
         return regression.finished_model(formula, toolbox.data, names, self.extrapolate)

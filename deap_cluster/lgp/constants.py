@@ -3,17 +3,17 @@
 import math
 from collections.abc import Callable
 from fractions import Fraction
+from functools import lru_cache
 
 import numpy as np
-from scipy.optimize import least_squares
 
+from ..evolution.levenberg_marquardt import levenberg_marquardt
 from .liveness import OPERAND, PRIMITIVE, THE_CONSTANT, VALUE
 from .program import ProgramSpace
 
 _STEP = 1e-7  # of a constant's size, for finite differences
 _SMALLEST_SIZE = 1e-3
-_LARGEST_RESIDUAL = 1e100
-_IDLE_SLOPE = 1e-200
+_PRECISION = 1e-15  # a law's constants are wanted to the last digit
 _LARGEST_DENOMINATOR = 24
 
 # From programs' values shaped (programs, rows) to residuals, and to a function that turns small changes of
@@ -41,44 +41,30 @@ def tuned(
     `owners`.
     """
     owners, lines = np.nonzero(tunable)
-    best, least = programs.copy(), np.inf
-    latest: dict[bytes, tuple[np.ndarray, np.ndarray, Linearisation]] = {}
+    if not len(owners):
+        return programs.copy()
 
-    def at(point: np.ndarray) -> tuple[np.ndarray, np.ndarray, Linearisation]:
-        nonlocal best, least
-        if (key := point.tobytes()) not in latest:
-            trial = programs.copy()
-            trial[owners, lines, VALUE] = point[:-1]
-            values = values_of(trial, np.arange(len(trial)))
-            latest.clear()
-            latest[key] = trial, values, residuals_of(values)
-            if (error := float(np.square(latest[key][2][0]).sum())) < least:
-                best, least = trial, error
-        return latest[key]
+    def programs_at(point: np.ndarray) -> np.ndarray:
+        changed = programs.copy()
+        changed[owners, lines, VALUE] = point
+        return changed
 
-    # One more constant and residual, tied to nothing, keep SciPy's steps repeatable when constants are
-    # redundant. Further residuals of 0 make up the number that it requires.
+    @lru_cache(maxsize=1)  # the Jacobian is wanted where the residuals just were
+    def linearised(*point: float) -> tuple[np.ndarray, Linearisation]:
+        values = values_of(programs_at(np.array(point)), np.arange(len(programs)))
+        return values, residuals_of(values)
+
     def residuals(point: np.ndarray) -> np.ndarray:
-        found = np.nan_to_num(at(point)[2][0], nan=_LARGEST_RESIDUAL)
-        return np.r_[found.clip(-_LARGEST_RESIDUAL, _LARGEST_RESIDUAL), np.zeros(len(point))]
+        return linearised(*point)[1][0]
 
     def jacobian(point: np.ndarray) -> np.ndarray:
-        trial, values, (found, changes_of) = at(point)
-        steps = _STEP * np.maximum(np.abs(point[:-1]), _SMALLEST_SIZE)
-        variants = trial[owners]
+        values, (_, changes_of) = linearised(*point)
+        steps, variants = _STEP * np.maximum(np.abs(point), _SMALLEST_SIZE), programs_at(point)[owners]
         variants[np.arange(len(owners)), lines, VALUE] += steps
-        slopes = np.zeros((len(found) + len(point), len(point)))
-        changes = changes_of(values_of(variants, owners) - values[owners], owners)
-        slopes[: len(found), :-1] = np.nan_to_num(changes.T / steps, posinf=0.0, neginf=0.0)
-        slopes[-1, -1] = _IDLE_SLOPE
-        return slopes
+        return changes_of(values_of(variants, owners) - values[owners], owners).T / steps
 
-    if len(owners):
-        start = np.r_[np.nan_to_num(programs[owners, lines, VALUE]), 0.0]
-        limits = {"ftol": tolerance, "xtol": 1e-15, "gtol": 1e-15, "max_nfev": max_nfev}
-        with np.errstate(all="ignore"):
-            least_squares(residuals, start, jacobian, method="lm", x_scale="jac", **limits)
-    return best
+    start = np.nan_to_num(programs[owners, lines, VALUE])
+    return programs_at(levenberg_marquardt(residuals, jacobian, start, tolerance, max_nfev, _PRECISION))
 
 
 def simple_number(value: float, tolerance: float) -> float:

@@ -4,8 +4,8 @@ import numpy as np
 
 from ..jit import aligned_start_of, call_routine, kernel, prefetch, start_of
 from ..model.machine import N_WORDS, SLOT_BYTES, execute
+from .liveness import find_live
 from .measures import N_SUMS, OUTPUTS, fitness_of
-from .program import find_live
 from .translation import MOST_CODE, SPARE_SLOTS, translate
 
 _TILE_BYTES = 4 * SLOT_BYTES  # of each line; these inputs stay in the second-level cache while a group runs

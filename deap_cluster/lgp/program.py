@@ -19,7 +19,7 @@ from ..model.terms import Term, step
 from . import instructions
 from .graph import NO_PRIMITIVE, copying_instruction
 from .instructions import Instruction
-from .liveness import DESTINATION, N_FIELDS, OPERAND, PRIMITIVE, THE_CONSTANT, VALUE, find_live, mark_live  # noqa: F401
+from .liveness import DESTINATION, N_FIELDS, OPERAND, PRIMITIVE, THE_CONSTANT, VALUE, mark_live
 
 MAX_REGISTERS = 32
 MAX_LENGTH = 256

@@ -15,16 +15,17 @@ from ..model.primitives import ARITHMETIC, PrimitiveLike, as_primitives
 from ..model.table import Table
 from ..model.terms import Term
 from ..settings import check_count
-from .assembly import Parsing, Simplification
+from .compilation import Compilation
 from .expressions import ExpressionCrossover, ExpressionMutation
 from .fitness import FITNESSES, ProgramEvaluation
 from .graph import can_copy
 from .instructions import Instruction
 from .interpreter import Interpreter
 from .liveness import N_FIELDS
+from .parsing import Parsing
 from .program import MAX_LENGTH, MAX_REGISTERS, Program, ProgramSpace
 from .refinement import Refinement
-from .rules import Compilation
+from .simplification import Simplification
 from .variation import ProgramMutation, SegmentCrossover
 
 
@@ -69,9 +70,10 @@ def make_toolbox(
     fitness: for labels "cluster" (the default), "hits", "square" or "gaussian"; for numbers "mse", the mean
         squared error of the best line through the outputs; or your function of (outputs, y), where y is the
         numbers, or 1 for the program's class and 0 for the rest.
-    task: "classification" or "regression". Without it the fitness decides, or else fractions in y do.
+    task: "classification" or "regression". Without it the fitness decides, or else y's values do.
     fitness_weights: DEAP's weights for what your function returns. By default one value is maximised.
     primitives: built-in names and functions of one to three floats, which are compiled.
+    program_length, n_registers: each program's numbers of instructions, live or not, and of registers.
     selection: "tournament" or "lexicase".
     size_objective: also minimise the number of live instructions. Several objectives select by NSGA-II.
     scale_inputs: whether programs read standardised columns. By default they do unless y is numbers.

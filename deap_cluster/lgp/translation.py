@@ -10,7 +10,7 @@ from ..model import loops
 from ..model.machine import FALLBACK, LOOP, N_WORDS, NUMBERS, SLOT_BYTES, SOURCE, TARGET
 from ..model.primitives import ARITHMETIC, Primitive
 from ..model.table import DENSE, Table
-from .program import DESTINATION, N_FIELDS, OPERAND, PRIMITIVE, THE_CONSTANT, VALUE
+from .liveness import DESTINATION, N_FIELDS, OPERAND, PRIMITIVE, THE_CONSTANT, VALUE
 
 MOST_CODE = 4  # machine instructions for one of a program's: itself, and one to prepare each operand
 SPARE_SLOTS = 5  # besides the registers': the constant, three coded operands, and the next result

@@ -7,17 +7,8 @@ from ..evolution.stack import Stack
 from ..jit import exact, kernel, prefetch, start_of
 from ..randomness import Randomness, below, normal, uniform
 from ..settings import check_count
-from .program import (
-    DESTINATION,
-    N_FIELDS,
-    OPERAND,
-    PRIMITIVE,
-    THE_CONSTANT,
-    VALUE,
-    ProgramSpace,
-    as_programs,
-    find_live,
-)
+from .liveness import DESTINATION, N_FIELDS, OPERAND, PRIMITIVE, THE_CONSTANT, VALUE, find_live
+from .program import ProgramSpace, as_programs
 
 _REGISTER_SHARE = 0.5
 _CONSTANT_SHARE = 0.15

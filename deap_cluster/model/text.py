@@ -163,8 +163,13 @@ class Printer:
                 if weight or is_idle:
                     factor = self.constant(abs(weight), digits_for(weight * self._typical[term], detail))
                     phrase = self.phrases[term]
-                    phrase = self.enclosed(phrase, ATOM if phrase.text.startswith("-") else PRODUCT)
-                    summands.append(f"{'-+'[weight >= 0]} {factor.text}{self.operator('*')}{phrase.text}")
+                    # A weight of 1 goes without saying, unless the term starts with what looks like a weight.
+                    if abs(weight) == 1 and phrase.text[0] not in "-0123456789":
+                        text = self.enclosed(phrase, QUOTIENT).text
+                    else:
+                        phrase = self.enclosed(phrase, ATOM if phrase.text.startswith("-") else PRODUCT)
+                        text = factor.text + self.operator("*") + phrase.text
+                    summands.append(f"{'-+'[weight >= 0]} {text}")
             if bias or not summands:
                 summands.append(
                     f"{'-+'[bias >= 0]} {self.constant(abs(bias), digits_for(bias, detail)).text}"

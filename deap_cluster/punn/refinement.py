@@ -5,10 +5,11 @@ from operator import attrgetter
 from typing import Any
 
 import numpy as np
-from scipy.optimize import least_squares, minimize
+from scipy.optimize import minimize
 
 from ..evolution.budget import Budget, OutOfTime
 from ..evolution.individual import clone
+from ..evolution.levenberg_marquardt import levenberg_marquardt
 from ..evolution.operators import Operator, finite
 from ..model.losses import default_loss
 from ..settings import check_count, check_number
@@ -17,8 +18,6 @@ from .network import Network
 
 _JACOBIAN_BLOCK = 2**18  # numbers
 _LARGEST_LOG = 80.0  # as in the evaluation kernel
-_OVERFLOW = 1e150
-_IDLE_SLOPE = 1e-200  # below any real column's norm, so that pivoting leaves it last
 _ROWS_WORTH_THREADS = 4000  # on fewer, a refinement mostly holds the GIL
 _CALLS_PER_WEIGHT = 10
 
@@ -77,7 +76,7 @@ class ReducedSystem:
     """A problem with the same sum of squares, gradient and JᵀJ, but only one more residual than weights.
 
     Levenberg-Marquardt takes the same steps on it. It never has too few residuals, and its size does not
-    grow with the table. It also remembers the best point seen, so that a failed search loses nothing.
+    grow with the table.
 
     `pull` adds the squares of the exponents, times this share of the sum of squares at the start.
     """
@@ -85,7 +84,6 @@ class ReducedSystem:
     def __init__(self, residuals: Residuals, start: np.ndarray, budget: Budget, pull: float = 0.0) -> None:
         self.residuals = residuals
         self.budget = budget
-        self.best, self.best_norm = start, np.inf
         size = max(_JACOBIAN_BLOCK // len(start), 1)
         self._blocks = [slice(row, row + size) for row in range(0, len(residuals.targets), size)]
         self._ridges = np.zeros(len(start))
@@ -96,12 +94,9 @@ class ReducedSystem:
         return sum(np.square(self.residuals(weights, rows)).sum() for rows in self._blocks)
 
     def function(self, weights: np.ndarray) -> np.ndarray:
-        norm = np.sqrt(self._squares(weights) + self._ridges @ weights**2)
-        if norm < self.best_norm:
-            self.best, self.best_norm = weights.copy(), norm
         self.budget.check_time()
         reduced = np.zeros(len(weights) + 1)
-        reduced[0] = norm if norm < _OVERFLOW else _OVERFLOW
+        reduced[0] = np.sqrt(self._squares(weights) + self._ridges @ weights**2)
         return reduced
 
     def jacobian(self, weights: np.ndarray) -> np.ndarray:
@@ -115,29 +110,6 @@ class ReducedSystem:
         scale = np.sqrt(gram.diagonal()) + 1e-100
         values, vectors = np.linalg.eigh((gram - np.outer(along, along)) / np.outer(scale, scale))
         return np.vstack([along, np.sqrt(np.maximum(values, 0))[:, None] * vectors.T * scale])
-
-
-def _minimise(system: ReducedSystem, start: np.ndarray, tolerance: float, max_nfev: int) -> None:
-    """Run Levenberg-Marquardt with one more weight and residual, which are tied to nothing and stay 0.
-
-    If the Jacobian's last column depends on the others, SciPy 1.17's steps vary with what else is in memory,
-    and a seed then gives several models. The idle weight's column is always last and never dependent.
-    """
-
-    def jacobian(padded: np.ndarray) -> np.ndarray:
-        slopes = np.zeros((len(padded) + 1, len(padded)))
-        slopes[:-1, :-1], slopes[-1, -1] = system.jacobian(padded[:-1]), _IDLE_SLOPE
-        return slopes
-
-    least_squares(
-        lambda padded: np.append(system.function(padded[:-1]), 0.0),
-        np.append(start, 0.0),
-        jacobian,
-        method="lm",
-        ftol=tolerance,
-        x_scale="jac",
-        max_nfev=max_nfev,
-    )
 
 
 class Refinement(Operator):
@@ -166,10 +138,11 @@ class Refinement(Operator):
         )
         residuals, pull = Residuals(refined, evaluation), evaluation.penalty_strength / USUAL_EXPONENT**2
         for _ in range(2 if pull else 1):  # the pull is a share of the error, which the first pass lowers
-            with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError, OutOfTime):
+            with np.errstate(all="ignore"):
                 system = ReducedSystem(residuals, refined.weights, evaluation.budget, pull)
-                _minimise(system, refined.weights, tolerance, max_nfev)
-            refined.weights = system.best
+            refined.weights = levenberg_marquardt(
+                system.function, system.jacobian, refined.weights, tolerance, max_nfev
+            )
         if follows_own_loss(self.toolbox):
             return refined
         try:

@@ -13,8 +13,7 @@ import numpy as np
 from deap import tools
 
 from ...data.training import TrainingData
-from ...evolution import dispatch
-from ...evolution.hooks import Hook
+from ...evolution import Hook, dispatch
 from ...evolution.individual import fitness_with
 from ...evolution.loop import run_generations
 from ...evolution.operators import Tournament
@@ -25,7 +24,7 @@ from ...model.primitives import PrimitiveLike, as_primitives
 from ...settings import check_count
 from ..graph import can_copy
 from ..program import MAX_LENGTH, Program
-from .attempts import leaders
+from .attempts import distinct_best
 from .problem import Problem
 from .search import Search
 
@@ -88,7 +87,7 @@ class _Generation:
             search.restart()
             offspring = toolbox.random_stack(size)
         else:
-            distinct = leaders(errors, size)  # copies of the present parts would otherwise take over
+            distinct = distinct_best(errors, size)  # copies of the present parts would otherwise take over
             winners = Tournament(toolbox.randomness, _TOURNAMENT_SIZE).rows(parents.scores[distinct], size)
             offspring = parents.take(distinct[winners])
             offspring.scores[:] = np.nan
@@ -107,7 +106,7 @@ class _Referee(Hook):
         self.search.open(run.population.genes[:, 0])
 
     def after_generation(self, run: Run) -> bool:
-        formula, generation = self.search.best.formula, run.generation
+        formula, generation = self.search.best.candidate, run.generation
         run.logbook[-1]["best"] = formula.error
         if formula.length < self.length:
             self.length, self.improved_at = formula.length, generation
@@ -123,7 +122,7 @@ class _Referee(Hook):
         with run.toolbox.budget.until(np.inf):
             self.search.conclude(self.search.attempt)
         best = self.search.best
-        run.logbook[-1]["best"] = best.formula.error
+        run.logbook[-1]["best"] = best.candidate.error
         if len(programs := best.parts.programs[: len(run.population)]):
             scores = np.full((len(programs), 1), run.population.scores.max())
             run.answer = Stack(programs[:, None], scores, run.population.prototype)

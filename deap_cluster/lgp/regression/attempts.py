@@ -20,7 +20,7 @@ _FROM_PARTS, _FROM_INPUTS = 0.4, 0.15  # shares of the offspring; the rest desce
 _OVERHEAD = 800  # a program costs about as much as this many rows do
 
 
-def leaders(errors: np.ndarray, count: int) -> np.ndarray:
+def distinct_best(errors: np.ndarray, count: int) -> np.ndarray:
     """The places of the lowest values, one for each value that differs by more than rounding."""
     return np.unique(errors.astype(np.float32), return_index=True)[1][:count]
 
@@ -69,7 +69,9 @@ class Attempt:
 
     def advanced(self, programs: np.ndarray, errors: np.ndarray, generator: np.random.Generator) -> "Attempt":
         """After a generation, whose best programs join the combination if they help."""
-        combination = self.combination.adopting(programs[leaders(errors, _FINALISTS)], self.max_parts, _MOVES)
+        combination = self.combination.adopting(
+            programs[distinct_best(errors, _FINALISTS)], self.max_parts, _MOVES
+        )
         if self.idle in _TUNING_TIMES:
             combination = with_tuned_constants(combination)
             if not self.shape.standardised:

@@ -7,10 +7,10 @@ import numpy as np
 from ...data.training import TrainingData
 from ...fitted import Model
 from ...model.runner import Runner
-from ...model.terms import Term, features_of, step, steps_of
+from ...model.terms import Term, features_of, step, substituted
 from ..algebra import WeightedSum, simplified, smallest_equal
 from ..constants import simple_number
-from .formulas import Formula
+from .candidates import Candidate
 from .tidying import tidied
 
 _PROBE_CELLS = 2**21
@@ -19,14 +19,16 @@ _ROUNDING = 1e-12
 _TERM_SLACK, _SUM_SLACK = 1.0, 3.0  # how far each may stray beyond its training range, in widths of that
 
 
-def finished_model(formula: Formula, data: TrainingData, names: Collection[str], extrapolate: bool) -> Model:
+def finished_model(
+    candidate: Candidate, data: TrainingData, names: Collection[str], extrapolate: bool
+) -> Model:
     """`names` are the primitives that it may use."""
-    total = simplified(formula.total, data.cells)
+    total = simplified(candidate.total, data.cells)
     total = smallest_equal(total, tidied(total, data.cells, names), data.cells)
-    if formula.is_exact:
+    if candidate.is_exact:
         total = smallest_equal(total, _with_simple_weights(total), data.cells)
-    if not formula.is_law and not extrapolate:
-        terms = _with_held_columns(list(total.weights), data.cells)
+    if not candidate.is_law and not extrapolate:
+        terms = _with_held_columns(list(total.weights), data)
         total = _bounded(
             WeightedSum(dict(zip(terms, total.weights.values(), strict=True)), total.bias), data.cells
         )
@@ -38,17 +40,14 @@ def _with_simple_weights(total: WeightedSum) -> list[WeightedSum]:
     return [WeightedSum(weights), WeightedSum(weights, simple_number(total.bias, _ROUNDING))]
 
 
-def _with_held_columns(terms: list[Term], cells: np.ndarray) -> list[Term]:
+def _with_held_columns(terms: list[Term], data: TrainingData) -> list[Term]:
     """The same terms, in which a number beyond its training range counts as the nearer end."""
-    made: dict[Term, Term] = {}
+    held = {}
     for feature in features_of(terms):
         if feature.kind == "number":
-            ends = np.nanmin(cells[:, feature.column]), np.nanmax(cells[:, feature.column])
-            low, high = sorted(feature.scaled(float(end)) for end in ends)
-            made[feature] = feature._replace(low=low, high=high)
-    for each in steps_of(terms):
-        made[each] = step(each.primitive, *(made.get(operand, operand) for operand in each.operands))
-    return [made.get(term, term) for term in terms]
+            low, high = map(feature.scaled, data.ends[:, feature.column].tolist())
+            held[feature] = feature._replace(low=low, high=high)
+    return [substituted(term, held) for term in terms]
 
 
 def _bounded(total: WeightedSum, cells: np.ndarray) -> WeightedSum:

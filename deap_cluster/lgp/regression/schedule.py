@@ -7,8 +7,8 @@ kinds share the work, by how likely a law looks.
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from .candidates import Candidate
 from .forms import LOGARITHM, PRODUCT, RECIPROCAL, ROOT, STANDARDISED_SUM, SUM, Shape
-from .formulas import Formula
 
 _AFRESH, _ONWARDS = "the best shape, afresh", "the best shape, from its best formula"
 _TURNS = (
@@ -31,7 +31,7 @@ class Schedule(NamedTuple):
             return self._replace(table_work=self.table_work + work)
         return self._replace(turn=self.turn + 1, law_work=self.law_work + work)
 
-    def choose(self, formulas: Mapping[Shape, Formula]) -> tuple[Shape, bool]:
+    def choose(self, formulas: Mapping[Shape, Candidate]) -> tuple[Shape, bool]:
         """A shape, and whether to build on its best formula."""
         ranked = sorted(formulas, key=lambda shape: formulas[shape].length)
         share = _SHARE_IF_NOISY if formulas[ranked[0]].unexplained > _NOISY else _SHARE_OTHERWISE

@@ -8,10 +8,10 @@ import numpy as np
 from ...evolution.operators import Evaluation
 from ...randomness import Randomness
 from ..rewiring import Menu
-from .attempts import Attempt, leaders
+from .attempts import Attempt, distinct_best
+from .candidates import Candidate, candidate_of
 from .combination import Combination
 from .forms import LAW_ROWS, PRODUCT, Parts, Shape
-from .formulas import Formula, formula_of
 from .problem import Problem
 from .schedule import Schedule
 
@@ -25,7 +25,7 @@ class Record(NamedTuple):
 
     parts: Parts
     was_exact: bool
-    formula: Formula
+    candidate: Candidate
 
 
 class Search(Evaluation):
@@ -49,7 +49,7 @@ class Search(Evaluation):
 
     @property
     def best(self) -> Record:
-        return min(self.records.values(), key=lambda record: record.formula.length)
+        return min(self.records.values(), key=lambda record: record.candidate.length)
 
     def open(self, programs: np.ndarray) -> None:
         """Give each shape a first record, from the columns alone and from the first population."""
@@ -57,12 +57,12 @@ class Search(Evaluation):
             attempt = self._new_attempt(shape)
             numbers = self.randomness.generator().permutation(len(self.problem.space.inputs))[: len(programs)]
             offers = np.concatenate([self.problem.rewiring.inputs(numbers), programs])
-            self.conclude(attempt.offered(offers[leaders(attempt.errors(offers), _OPENING_OFFERS)]))
+            self.conclude(attempt.offered(offers[distinct_best(attempt.errors(offers), _OPENING_OFFERS)]))
             # The best programs of an earlier fit come first, and may help only together.
             earlier = programs[: self.max_parts]
             parts = attempt.combination.form.parts(earlier, np.zeros(len(earlier), bool))
             self.conclude(attempt.offered(earlier) if shape == PRODUCT else attempt.given(parts))
-            if self.best.formula.is_exact:
+            if self.best.candidate.is_exact:
                 return
 
     def conclude(self, attempt: Attempt) -> None:
@@ -70,20 +70,20 @@ class Search(Evaluation):
         record = self._record(attempt.shape, attempt.combination.parts, attempt.combination.is_exact)
         if (
             attempt.shape not in self.records
-            or record.formula.length < self.records[attempt.shape].formula.length
+            or record.candidate.length < self.records[attempt.shape].candidate.length
         ):
             self.records = self.records | {attempt.shape: record}
 
     def _record(self, shape: Shape, parts: Parts, was_exact: bool) -> Record:
         form = self.problem.form(shape, self.problem.usable_rows(shape), relative=was_exact)
-        return Record(parts, was_exact, formula_of(Combination(form, parts).pruned(), self.problem.data))
+        return Record(parts, was_exact, candidate_of(Combination(form, parts).pruned(), self.problem.data))
 
     def restart(self) -> None:
         """End the attempt and begin another, afresh or from some of the parts of a record."""
         self.conclude(self.attempt)
         generator = self.randomness.generator()
         schedule = self.schedule.after(self.attempt.shape, self.attempt.work)
-        shape, builds_on_record = schedule.choose({key: each.formula for key, each in self.records.items()})
+        shape, builds_on_record = schedule.choose({key: each.candidate for key, each in self.records.items()})
         # A law hides among its approximations. Dearer or fewer parts, and fewer primitives, thin those out.
         attempt = self._new_attempt(shape, float(generator.choice(_LAW_EVIDENCE)))
         if builds_on_record:

@@ -20,7 +20,7 @@ _ROUNDED_DATA = 1e-8  # the share of the variance that a law leaves in numbers o
 _FREE_EXPONENT_COST = 4.0  # nats
 
 
-class Formula(NamedTuple):
+class Candidate(NamedTuple):
     """A formula, its description length in nats, its mean squared error, and that over the variance.
 
     A law is exact, or as good as rounded data allow.
@@ -34,7 +34,7 @@ class Formula(NamedTuple):
     is_law: bool = False
 
 
-def formula_of(combination: Combination, data: TrainingData) -> Formula:
+def candidate_of(combination: Combination, data: TrainingData) -> Candidate:
     """The best formula that a combination gives, judged by its own predictions on `data`."""
     if combination.is_exact:
         combination = with_simple_constants(with_tuned_constants(combination))
@@ -128,7 +128,7 @@ def _scaled(term: Term, data: TrainingData, simply: bool) -> WeightedSum:
     return WeightedSum.of(term).times(simple_number(weight, 1e-12) if simply else weight)
 
 
-def _judged(total: WeightedSum, cost: float, data: TrainingData) -> Formula:
+def _judged(total: WeightedSum, cost: float, data: TrainingData) -> Candidate:
     unit = np.abs(data.targets).max() or 1.0
     y, shares = data.targets / unit, data.weights / data.weights.sum()
     with np.errstate(all="ignore"):
@@ -136,4 +136,4 @@ def _judged(total: WeightedSum, cost: float, data: TrainingData) -> Formula:
     variance = float(shares @ (y - shares @ y) ** 2)
     floor = EXACT * variance + 1e-29
     length = data.weights.sum() / 2 * math.log(max(error, floor) / (variance + floor)) + cost
-    return Formula(total, length, error * float(unit) ** 2, error / (variance + floor), error <= floor)
+    return Candidate(total, length, error * float(unit) ** 2, error / (variance + floor), error <= floor)
