@@ -70,7 +70,6 @@ def make_parser() -> argparse.ArgumentParser:
     predict = command("predict", "add a model's prediction to each row of a table")
     _add_model(predict)
     _add_table(predict)
-    _add_threshold(predict)
     predict.add_argument("--reasons", type=_count(0, 100), metavar="N", help="add each row's N main reasons")
     output = predict.add_mutually_exclusive_group()
     output.add_argument("--out", type=Path, help="a .csv, .tsv, .xlsx or .parquet file (default: print CSV)")
@@ -78,7 +77,6 @@ def make_parser() -> argparse.ArgumentParser:
 
     score = command("score", "score a model on a table whose outcomes are known")
     _add_outcomes(score)
-    _add_threshold(score)
     score.add_argument("--json", action="store_true", help="print the scores as JSON")
 
     refit = command("refit", "keep a model's terms, and fit their weights to a table")
@@ -89,7 +87,6 @@ def make_parser() -> argparse.ArgumentParser:
 
     report = command("report", "write an HTML page about a model and a table, to read, print and sign")
     _add_outcomes(report)
-    _add_threshold(report)
     report.add_argument("--out", type=Path, metavar="PAGE", help="the HTML file (default: print)")
     report.add_argument("--title", metavar="TEXT", help="the page's heading")
 
@@ -100,6 +97,7 @@ def make_parser() -> argparse.ArgumentParser:
 def _add_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", type=Path, metavar="MODEL", help="a model's JSON file or editable text")
     _add_positive(parser, "the model's")
+    _add_threshold(parser, "the model's, or 0.5")
 
 
 def _add_positive(parser: argparse.ArgumentParser, default: str) -> None:
@@ -107,12 +105,12 @@ def _add_positive(parser: argparse.ArgumentParser, default: str) -> None:
     parser.add_argument("--positive", metavar="LABEL", help=summary)
 
 
-def _add_threshold(parser: Any) -> None:
+def _add_threshold(parser: Any, default: str) -> None:
     parser.add_argument(
         "--threshold",
         type=_checked(float, lambda value: 0 <= value <= 1, "a probability from 0 to 1"),
         metavar="P",
-        help="predict the positive class from this probability on (default: 0.5)",
+        help=f"predict the positive class from this probability on (default: {default})",
     )
 
 
@@ -120,7 +118,7 @@ def _add_outcomes(parser: argparse.ArgumentParser) -> None:
     _add_model(parser)
     table = _add_table(parser)
     table.add_argument("--target", metavar="COLUMN", help="the column of outcomes (default: the model's)")
-    table.add_argument("--weight", metavar="COLUMN", help="the column of row weights")
+    table.add_argument("--weight", metavar="COLUMN", help="the column of row weights (default: the model's)")
 
 
 def _add_weighting(parser: Any) -> None:
@@ -189,7 +187,7 @@ def _add_training(parser: argparse.ArgumentParser) -> None:
 
     scoring = parser.add_argument_group("the score")
     scoring.add_argument("--group", metavar="COLUMN", help="keep rows with the same value in the same fold")
-    _add_threshold(scoring)
+    _add_threshold(scoring, "0.5")
     scoring.add_argument(
         "--no-peers", dest="peers", action="store_false", help="skip the linear model and the forest"
     )

@@ -65,7 +65,8 @@ def write_text(text: str, path: Path | None) -> None:
 def class_number(classes: Any, label: str) -> int:
     """The position among two `classes` of the one that --positive names."""
     if classes is None or len(classes) != 2:
-        raise ValueError(f"--positive needs two classes, but {_kind_of(classes)}")
+        advice = "" if classes is None else "; for one against the rest, make a yes/no column the target"
+        raise ValueError(f"--positive needs two classes, but {_kind_of(classes)}{advice}")
     names = tuple(map(str, classes.tolist()))
     (found,) = Column("", "category", names, match=loosest_match(names)).read([label])
     if not found >= 0:
@@ -93,12 +94,14 @@ def facing(model: Model, positive: int | None) -> Model:
 
 
 def open_model(options: Namespace) -> Model:
-    """The command's model, facing its positive class."""
+    """The command's model, facing its positive class, and with the threshold that was asked for."""
     model = load(options.model)
-    check_threshold(model.classes, getattr(options, "threshold", None))
+    check_threshold(model.classes, options.threshold)
     if options.positive is not None:
-        return facing(model, class_number(model.classes, options.positive))
-    return model.turned() if model.info.get("positive") == 0 and len(model.classes) == 2 else model
+        model = facing(model, class_number(model.classes, options.positive))
+    elif model.info.get("positive") == 0 and len(model.plain_classes) == 2:
+        model = model.turned()
+    return model if options.threshold is None else model.replace(threshold=options.threshold)
 
 
 def sorted_classes(model: Model) -> Model:

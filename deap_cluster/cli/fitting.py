@@ -57,7 +57,9 @@ def fit(options: Namespace) -> None:
         if not hasattr(estimator, "model_"):
             raise
         result["interrupted"] = True
-    model = facing(estimator.model_.profiled(data).replace(target=rows.target), positive)
+    model = facing(estimator.model_.profiled(data), positive).replace(
+        threshold=options.threshold, target=rows.target, weight_column=rows.weight_column
+    )
     model.info |= front_entries(getattr(estimator, "front_", ()))
     if rows.sheet.has_decimal_comma:
         model.info["decimal_comma"] = 1.0

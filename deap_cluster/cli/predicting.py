@@ -17,6 +17,7 @@ from .reasons import reasons_for
 from .summary import CLASS_WEIGHTED
 
 _FAR = 3  # widths of the training range, beyond its ends
+_FEW_ROWS = 10
 
 
 def predict(options: Namespace) -> None:
@@ -32,7 +33,7 @@ def predict(options: Namespace) -> None:
         answers = {"predictions": added["prediction"]}
     else:
         probabilities = model.predict_proba(rows.X)
-        decided = decide(probabilities, 1, options.threshold)
+        decided = decide(probabilities, 1, model.threshold)
         order = np.argsort(model.classes)  # the same, whichever class is positive
         added = {"prediction": model.classes[decided]}
         added |= {f"probability_{model.classes[k]}": probabilities[:, k] for k in order}
@@ -70,6 +71,11 @@ def notes_on(model: Model, rows: Rows) -> list[str]:
             notes.append(
                 f"Column {column.name!r}, row {rows.sheet.cells.index[far[0]]}{others}: "
                 f"{cells[far[0]]:g} is far outside the training values, {low:g} to {high:g}."
+            )
+        elif (outside := np.sum((cells < low) | (cells > high))) > max(_FEW_ROWS, len(cells) / 2):
+            notes.append(
+                f"Column {column.name!r}: {outside:,} of {len(cells):,} rows are outside the training "
+                f"values, {low:g} to {high:g}. Check its unit."
             )
     return notes
 

@@ -54,6 +54,12 @@ def _directions(options: Namespace, rows: Rows) -> dict[str, int]:
     )
     if both := rising & falling:
         raise ValueError(f"column {both.pop()!r} cannot be both --increasing and --decreasing")
+    for column in rows.X.columns:
+        if column.name in rising | falling and not column.has_order:
+            raise ValueError(
+                f"column {column.name!r} holds categories without an order, so it cannot be --increasing "
+                "or --decreasing; number them in the table, from lowest to highest"
+            )
     return {name: 1 if name in rising else -1 for name in sorted(rising | falling)}
 
 

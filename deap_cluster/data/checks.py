@@ -56,6 +56,16 @@ def _is_sorted(values: np.ndarray) -> bool:
     return bool(np.count_nonzero(steps) >= FEW_VALUES and (steps.min() >= 0 or steps.max() <= 0))
 
 
+def group_notes(X: TypedTable) -> list[str]:
+    """Columns with many more categories than rows in each, such as customers with a row for each month."""
+    return [
+        f"Column {column.name!r} has {len(column.categories):,} values with a few rows each. If one value's "
+        "rows belong together, as a customer's do, give it as --group, or the score will be too good."
+        for column in X.columns
+        if len(column.categories) > 2 * max(FEW_VALUES, len(X) ** 0.5)
+    ]
+
+
 def copy_notes(X: TypedTable) -> list[str]:
     """Rows that repeat far more often than chance would have it, and so stand on both sides of a split."""
     head = pd.DataFrame(X.cells[: _LOOKED_AT[0]]).dropna(axis=1, how="all")

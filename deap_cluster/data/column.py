@@ -60,6 +60,11 @@ class Column(NamedTuple):
         return text.lower() if text.isascii() else text.translate(_LOWER)
 
     @property
+    def has_order(self) -> bool:
+        """Whether a score can be said to rise or fall with this column."""
+        return self.ordered or [each.lower() for each in self.categories] in ([], ["false", "true"])
+
+    @property
     def codes(self) -> dict[str, int | None]:
         """For each known key, the position of its category, or None if it means a missing cell."""
         return _codes(self)

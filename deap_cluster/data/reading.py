@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .cells import Cells
-from .checks import copy_notes, extra_rows, order_notes
+from .checks import copy_notes, extra_rows, group_notes, order_notes
 from .column import Column
 from .formats import Source as Source
 from .formats import read_sheet
@@ -30,6 +30,7 @@ class Rows:
     task: str | None = None
     y: Any = None
     weights: np.ndarray | None = None
+    weight_column: str | None = None
     groups: np.ndarray | None = None
 
     @property
@@ -81,9 +82,9 @@ def read_training(
     if all(column.kind == "ignored" for column in X.columns):
         reasons = "".join(f"; {column.name!r} is left out ({column.reason})" for column in X.columns[:10])
         raise ValueError(f"there is no column to predict {target!r} from{reasons}")
-    sheet.notes += order_notes(X) + copy_notes(X)
+    sheet.notes += order_notes(X) + copy_notes(X) + ([] if group else group_notes(X))
     groups = _groups(cells[group], missing) if group else None
-    return Rows(X, sheet, target, task, y, _weights(sheet, weight), groups)
+    return Rows(X, sheet, target, task, y, _weights(sheet, weight), weight or None, groups)
 
 
 def read_rows(
@@ -95,9 +96,13 @@ def read_rows(
     target_optional: bool = False,
     classes: Any = None,
     weight: str | None = None,
+    usual_weight: str | None = None,
     trained_with_comma: bool = False,
 ) -> Rows:
-    """Read the `used` ones of a model's `columns`. With a `target`, `y` holds `classes`, or else numbers."""
+    """Read the `used` ones of a model's `columns`. With a `target`, `y` holds `classes`, or else numbers.
+
+    `usual_weight` is the column that weighted the training rows. It weights these too, if they have it.
+    """
     read, labels = tuple(columns[place] for place in used), [target] if target else []
     as_text = [column.name for column in read if column.kind == "category" or trained_with_comma] + labels
     sheet = read_sheet(source, [column.name for column in read or columns] + labels, as_text)
@@ -106,9 +111,15 @@ def read_rows(
         sheet.cells.columns = [column.name for column in columns]
     if target and target_optional and sheet.cells[sheet.named(target)].isna().all(axis=None):
         target = None
+    if usual_weight and sheet.named(usual_weight):
+        weight = usual_weight
+        sheet.note(f"The rows are weighted by {weight!r}, as in training.")
+    elif usual_weight:
+        sheet.note(f"The training rows were weighted by {usual_weight!r}, but these are not (see --weight).")
+    weight = sheet.find(weight) if weight else None
     task, y = target and ("regression" if classes is None else "classification"), None
     if target:
-        target, weight = sheet.find(target), weight and sheet.find(weight)
+        target = sheet.find(target)
         _drop_unusable(sheet, target, weight)
         cells = _cells_of(sheet)
         missing = missing_words(cells.values())
@@ -122,7 +133,7 @@ def read_rows(
         X.cells[:, place] = Cells(name, sheet.cells[name], sheet).matched(column)
     if len(read) > 1 and len(empty := sheet.cells.index[np.isnan(X.cells).all(axis=1)]):
         sheet.note(f"Every column that the model uses is missing in {rows_from(len(empty), empty[0])}.")
-    return Rows(X, sheet, target, task, y, _weights(sheet, weight and sheet.find(weight)))
+    return Rows(X, sheet, target, task, y, _weights(sheet, weight), weight)
 
 
 def _cells_of(sheet: Sheet) -> dict[str, Cells]:

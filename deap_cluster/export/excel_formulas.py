@@ -141,8 +141,10 @@ class Layout:
     def _winner(self) -> str:
         """The position of the predicted class, from 1."""
         first, last = _at(self.contributions - len(self.model.biases)), _at(self.contributions - 1)
+        if first == last:
+            return "IF({} {} {!r}, 2, 1)".format(last, *self.model.cutoff)
         # Only MATCH compares exactly: = and > take numbers that agree to 15 digits as equal.
-        return f"IF({last} > 0, 2, 1)" if first == last else f"MATCH(MAX({first}:{last}), {first}:{last}, 0)"
+        return f"MATCH(MAX({first}:{last}), {first}:{last}, 0)"
 
     def _label(self) -> list[str]:
         labels = self.model.plain_classes

@@ -12,7 +12,6 @@ from .graph import Node, apply, constant, variable
 from .inputs import Input
 from .translate import translate
 
-CLASS_WEIGHTED = "The classes were weighted, so a probability is not how often a class really occurs."
 _LARGEST_ODDS = 700.0  # as a logarithm; a database stops where exp overflows or underflows
 
 

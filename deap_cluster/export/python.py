@@ -7,8 +7,9 @@ from ..data.column import DECIMAL
 from ..data.parsing import NO_NUMBER
 from ..model.names import Names
 from ..model.predictor import Predictor
+from ..model.summary import CLASS_WEIGHTED
 from .graph import Node
-from .program import CLASS_WEIGHTED, linked, score_nodes, term_nodes
+from .program import linked, score_nodes, term_nodes
 from .writer import Language, identifier, write
 
 _TEMPLATES = {
@@ -69,7 +70,7 @@ def scores(columns):
 _FOR_CLASSES = '''
 def predict(columns):
     """The label of each row."""
-    return [CLASSES[row[0] > 0 if len(row) == 1 else row.index(max(row))] for row in scores(columns)]
+    return [CLASSES[row[0] {} {!r} if len(row) == 1 else row.index(max(row))] for row in scores(columns)]
 
 
 def predict_proba(columns):
@@ -184,4 +185,5 @@ def to_python(model: Predictor) -> str:
         columns=[model.columns[place].name for place in model.used_columns],
         body="\n".join(f"    {line}" for line in lines),
     )
-    return "\n".join([formula, _FOR_NUMBERS if model.classes is None else _FOR_CLASSES, _READING])
+    functions = _FOR_NUMBERS if model.classes is None else _FOR_CLASSES.format(*model.cutoff)
+    return "\n".join([formula, functions, _READING])

@@ -8,15 +8,16 @@ from sqlglot import Dialect, exp
 
 from ..model.names import Names
 from ..model.predictor import Predictor
+from ..model.summary import CLASS_WEIGHTED
 from .graph import Node, in_order
 from .inputs import NUMBER_READERS
-from .program import CLASS_WEIGHTED, linked, result_names, score_nodes, term_nodes
+from .program import linked, result_names, score_nodes, term_nodes
 from .sql_arithmetic import in_doubles, mark_underflows
 from .sql_dialects import Engine, engine_of
 from .writer import Language, Phrase, identifier, write
 
 _TABLE = "t"  # qualifies each column, because SQLite reads an unknown quoted name as text
-_OTHER_NAMES = {"postgresql": "postgres", "mariadb": "mysql"}
+_OTHER_NAMES = {"postgresql": "postgres", "mariadb": "mysql", "sqlserver": "tsql", "mssql": "tsql"}
 _GUIDE = "/* The stages read the cells, fill and limit the numbers, and add up the score. */"
 _EXACT_DECIMAL = 9  # characters; DuckDB can miss the last bit when it turns a longer decimal into a double
 
@@ -127,9 +128,9 @@ def _label(model: Predictor, scores: Sequence[Phrase], top: Phrase | None, spell
         classes = list(map(str, classes))
     labels = list(map(spelling.label, classes))
     if top is None:
-        return Phrase(
-            f"CASE WHEN {scores[0].text} > 0 THEN {labels[1]} ELSE {labels[0]} END", scores[0].reads
-        )
+        relation, cutoff = model.cutoff
+        test = f"{scores[0].text} {relation} {spelling.value(cutoff)}"
+        return Phrase(f"CASE WHEN {test} THEN {labels[1]} ELSE {labels[0]} END", scores[0].reads)
     cases = "".join(
         f"\n    WHEN {score.text} THEN {label}" for score, label in zip(scores, labels, strict=True)
     )

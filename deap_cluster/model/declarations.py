@@ -5,7 +5,7 @@ from typing import Any, get_args
 
 from ..data.column import Column, Match
 from .profiles import Profile
-from .text_writer import USUAL_MATCH
+from .text_writer import usual_match
 from .tokens import TEXT, Tokens
 from .validity import check_column, check_profile, require
 
@@ -31,7 +31,7 @@ def read_column(tokens: Tokens, name: str) -> tuple[Column, dict[str, float]]:
         "aliases": lambda: _listed(tokens, alias, "{}"),
         "reason": tokens.quoted_text,
     }
-    settings: dict[str, Any] = ({"match": USUAL_MATCH} if categories else {}) | _settings(tokens, readers)
+    settings: dict[str, Any] = {"match": usual_match(column)} | _settings(tokens, readers)
     column = column._replace(**{key: value for key, value in settings.items() if key in Column._fields})
     check_column(column)
     return column, _feature_fields(settings)

@@ -25,17 +25,6 @@ def used_column(model: Predictor, name: str) -> int:
     return places[name]
 
 
-def effect_curve(model: Predictor, name: str, label: Any = None) -> tuple[Any, np.ndarray]:
-    """A column's categories, or numbers over its training range, and the `effects_at` each of them."""
-    place = used_column(model, name)
-    if categories := model.columns[place].categories:
-        return list(categories), effects_at(model, place, np.arange(len(categories)), label)
-    if place not in model.profiles:
-        raise ValueError(f"the model does not record the training range of {name!r}; refit it")
-    cells = curve_points(np.array(model.profiles[place].edges or [0.0]))
-    return cells, effects_at(model, place, cells, label)
-
-
 def curve_points(seen: np.ndarray) -> np.ndarray:
     """Rising numbers over the range of those `seen`: dense where those are, and whole if they are."""
     even = np.linspace(0, 1, _CURVE_POINTS // 2)

@@ -1,6 +1,8 @@
 """`Predictor`: a fitted model as plain data, which knows nothing of evolution or of exports."""
 
+import math
 from collections.abc import Mapping, Sequence
+from decimal import Decimal
 from functools import cached_property
 from typing import Any, Self
 
@@ -13,15 +15,22 @@ from .profiles import Profile, digest_of, profile_of
 from .runner import Runner
 from .terms import Term, columns_of, features_of, size_of, steps_of
 
-LASTING_INFO = (
-    "class_weighted",
-    "decimal_comma",
-    "positive",
-)  # not measurements, so still true after an edit
+# These are not measurements, so they are still true after an edit.
+LASTING_INFO = ("class_weighted", "decimal_comma", "positive")
 _ARGUMENTS = (
     *("columns", "classes", "terms", "weights", "biases", "info"),
-    *("loss", "monotonic", "target", "profiles", "training_rows"),
+    *("loss", "monotonic", "threshold", "target", "weight_column", "profiles", "training_rows"),
 )
+
+
+def checked_threshold(threshold: float | None, classes: Any) -> float | None:
+    if threshold is None:
+        return None
+    if classes is None or len(classes) != 2:
+        raise ValueError("a threshold needs a model of two classes")
+    if not 0 <= threshold <= 1:
+        raise ValueError(f"a threshold must be a probability from 0 to 1, got {threshold!r}")
+    return float(threshold)
 
 
 class Predictor:
@@ -34,8 +43,11 @@ class Predictor:
     `monotonic` gives 1 or -1 for each named column in which the score only rises or only falls. That holds
     term by term, so it lasts as long as the weights of the terms that read the column keep their signs.
 
-    `target` is the name of the predicted column, if that is known. `profiles` describes each used column, by
-    position, as it was in the `training_rows` rows of the fit. Predictions depend on none of these three.
+    With a `threshold`, the second of two classes is predicted from that probability on.
+
+    `target` and `weight_column` name the table's outcomes and row weights, if they are known. `profiles`
+    describes each used column, by position, as it was in the `training_rows` rows of the fit. Predictions
+    depend on none of these four.
 
     Equal terms are merged. One whose weights are all 0 is dropped, unless `keep_unweighted` is set.
     """
@@ -51,7 +63,9 @@ class Predictor:
         *,
         loss: Loss | None = None,
         monotonic: Mapping[str, int] | None = None,
+        threshold: float | None = None,
         target: str | None = None,
+        weight_column: str | None = None,
         profiles: Mapping[int, Profile] | None = None,
         training_rows: int = 0,
         keep_unweighted: bool = False,
@@ -74,7 +88,8 @@ class Predictor:
         self.info = dict(info or {})
         self.loss = loss or default_loss(self.classes)
         self.monotonic = dict(monotonic or {})
-        self.target = target
+        self.threshold = checked_threshold(threshold, self.classes)
+        self.target, self.weight_column = target, weight_column
         self.profiles = {i: profiles[i] for i in self.used_columns if i in profiles} if profiles else {}
         self.training_rows = training_rows
 
@@ -107,8 +122,19 @@ class Predictor:
             keep_unweighted=True,
             biases=0.0 - self.biases,
             monotonic={name: -direction for name, direction in self.monotonic.items()},
+            # In decimal, so that turning twice gives the same number.
+            threshold=None if self.threshold is None else float(1 - Decimal(repr(self.threshold))),
             info={name: 1 - value if name == "positive" else value for name, value in self.info.items()},
         )
+
+    @property
+    def cutoff(self) -> tuple[str, float]:
+        """The relation, > or >=, and the number that a score must pass for the second of two classes."""
+        if self.threshold is None:
+            return ">", 0
+        if self.threshold in (0, 1):
+            return ">=", math.copysign(1e300, self.threshold - 0.5)
+        return ">=", math.log(self.threshold / (1 - self.threshold))
 
     @cached_property
     def size(self) -> int:
@@ -188,7 +214,10 @@ class Predictor:
         scores = self.scores(X)
         if self.classes is None:
             return self.loss.predictions(scores.T)[0]
-        return self.classes.take(scores[:, 0] > 0 if scores.shape[1] == 1 else scores.argmax(axis=1))
+        if scores.shape[1] > 1:
+            return self.classes.take(scores.argmax(axis=1))
+        relation, cutoff = self.cutoff
+        return self.classes.take(scores[:, 0] > cutoff if relation == ">" else scores[:, 0] >= cutoff)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Probabilities shaped (rows, classes), in the order of `classes`."""

@@ -97,6 +97,6 @@ def _training_data(model: Predictor, X: Any, y: Any, sample_weight: Any, meaning
     if strangers := [label for label in labels if label not in known]:
         raise ValueError(f"y holds {strangers[0]!r}, but the model's classes are {model.plain_classes}")
     if absent := [label for label in known if label not in labels]:
-        raise ValueError(f"y has no row of the class {absent[0]!r}, so its weights cannot be fitted")
+        raise ValueError(f"there is no row of the class {absent[0]!r}, so its weights cannot be fitted")
     numbers = np.array([known[label] for label in labels])
     return replace(rows, classes=model.classes, targets=numbers[rows.targets])

@@ -10,7 +10,7 @@ from .validity import require
 
 MAX_CHARACTERS = 16_000_000
 MAX_LINES = 200_000
-_ONCE = ("format", "target", "classes", "loss", "rows")
+_ONCE = ("format", "target", "weight", "classes", "threshold", "loss", "rows")
 _KEYWORDS = (*_ONCE, "column", "increasing", "decreasing", "note", "profile")
 _SCORE = re.compile(r"score_*")
 _SCALING = re.compile(r"' *=(?!=)")

@@ -63,6 +63,8 @@ class _Contents(NamedTuple):
     training_rows: int
     profiles: dict[str, Profile]
     info: dict[str, float | Literal["nan", "inf", "-inf"]]
+    threshold: float | None = None
+    weight_column: str | None = None
 
 
 def stored_columns(model: Predictor) -> list[Column]:
@@ -109,6 +111,7 @@ def _contents_of(model: Predictor) -> dict[str, Any]:
         "training_rows": model.training_rows,
         "profiles": {model.columns[place].name: each._asdict() for place, each in model.profiles.items()},
         "info": {name: value if np.isfinite(value) else str(value) for name, value in model.info.items()},
+        **{name: value for name in _Contents._field_defaults if (value := getattr(model, name)) is not None},
     }
 
 
@@ -242,7 +245,9 @@ def _build(kind: type[_Model], contents: _Contents, primitives: Mapping[str, Pri
         {name: float(value) for name, value in contents.info.items()},
         loss=loss,
         monotonic=contents.monotonic,
+        threshold=contents.threshold,
         target=contents.target,
+        weight_column=contents.weight_column,
         profiles={places[name]: profile for name, profile in contents.profiles.items()},
         training_rows=contents.training_rows,
         keep_unweighted=True,

@@ -9,6 +9,7 @@ from .spelling import format_label, format_name, format_number
 from .terms import Feature, Step, Term, features_of, uses_of
 from .text import Printer, digits_for
 
+CLASS_WEIGHTED = "The classes were weighted, so a probability is not how often a class really occurs."
 _WIDTH = 80
 _TINY = 1e-9  # the protected primitives' own threshold
 _NOTES = {
@@ -46,7 +47,10 @@ def rule(model: Predictor, score: str = "score") -> list[str]:
         return [f"{subject} is {f'exp({score})' if model.loss.link == 'log' else f'the {score}'}."]
     if len(model.classes) == 2:
         no, yes = map(format_label, model.plain_classes)
-        return [f"Predict {yes} if {score} > 0, else {no}.", f"P({yes}) = 1 / (1 + exp(-{score}))"]
+        test = f"{score} > 0"
+        if model.threshold is not None:
+            test = f"P({yes}) >= {model.threshold:.15g}, that is {score} >= {format_number(model.cutoff[1])}"
+        return [f"Predict {yes} if {test}, else {no}.", f"P({yes}) = 1 / (1 + exp(-{score}))"]
     return ["Predict the class with the highest score.", f"P(class) is proportional to exp({score}[class])."]
 
 
@@ -71,7 +75,7 @@ def legend(model: Predictor) -> list[str]:
     """Lines of plain text on all that the formula does not show: constraints, limits and missing cells."""
     printer, lines = Printer(model, features_of(model.terms)), []
     if model.info.get("class_weighted"):
-        lines.append("The classes were weighted, so P is not how often a class really occurs.")
+        lines.append(CLASS_WEIGHTED)
     for name, direction in model.monotonic.items():
         lines.append(f"The score never {'falls' if direction > 0 else 'rises'} as {format_name(name)} rises.")
     if any(map(is_condition, uses_of(model.terms))):

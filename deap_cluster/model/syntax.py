@@ -12,7 +12,7 @@ from .primitives import BUILTINS, LIMIT, Primitive, PrimitiveLike, as_primitive
 from .spelling import format_label, format_name
 from .terms import Feature, Term, step
 from .text import base_of, is_multiplied_power
-from .tokens import END, NAME, NUMBER, PRIMES, TEXT, Tokens, suggestion
+from .tokens import COMMA_IN_NUMBER, END, NAME, NUMBER, PRIMES, TEXT, Tokens, suggestion
 from .validity import require
 
 MAX_DEPTH = 60  # of brackets, signs and powers inside each other
@@ -213,11 +213,15 @@ class TermReader:
         if name not in self.primitives:
             advice = suggestion(name, self.primitives) or "; pass your own as primitives=[...]"
             raise ValueError(f"there is no function {name[:40]!r}{advice}")
-        operands = [self.term()]
-        while tokens.accept(","):
+        operands, may_be_split = [self.term()], False
+        while tokens.word == ",":
+            may_be_split |= tokens.splits_number
+            tokens.take()
             operands.append(self.term())
         tokens.expect(")")
         primitive = self.primitives[name]
+        # Or max(1,500 - pay, 0) would pass for the largest of three.
+        require(not may_be_split or len(operands) <= primitive.arity, COMMA_IN_NUMBER)
         if name in ("min", "max") and len(operands) > 2:
             return reduce(lambda first, second: step(primitive, first, second), operands)
         count = f"{primitive.arity} number{'s' * (primitive.arity > 1)}"
@@ -272,6 +276,9 @@ class TermReader:
         code = self._codes[place][label] if label in self._codes[place] else column.read([label])[0]
         if np.isnan(code) or code < 0:
             advice = suggestion(str(label), column.categories)
+            if not column.categories:
+                line = f'column {format_name(column.name)}: category {{"a", "b"}}'
+                advice = f"; list all its categories on its line, as in: {line}"
             raise ValueError(f"the column {column.name!r} lists no category {str(label)[:60]!r}{advice}")
         return int(code)
 

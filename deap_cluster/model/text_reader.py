@@ -12,7 +12,7 @@ from ..data.column import Column
 from .conditions import operands_of
 from .declarations import one_of, read_column, read_limits, read_profile
 from .effects import directions_of
-from .predictor import LASTING_INFO, Predictor
+from .predictor import LASTING_INFO, Predictor, checked_threshold
 from .primitives import Primitive
 from .profiles import Profile
 from .spelling import format_label, format_name
@@ -37,7 +37,7 @@ class _DeclaredTerms(TermReader):
         if base not in self.features:
             name = format_name(self.columns[base.column].name)
             raise ValueError(
-                f"say what a missing {name} counts as: add ', missing as VALUE' to its column line"
+                f"say what a missing {name} counts as: add ', missing as VALUE' to the line 'column {name}'"
             )
         return self.features[base]
 
@@ -74,7 +74,9 @@ class _Reader(Statements):
             biases,
             dict(self.read_each("note", lambda: (one_of(self.tokens, LASTING_INFO), self.tokens.number()))),
             loss=self.loss,
+            threshold=self.read_one("threshold", lambda: checked_threshold(self.tokens.number(), classes)),
             target=self.read_one("target", lambda: self.tokens.name()),
+            weight_column=self.read_one("weight", lambda: self.tokens.name()),
             profiles=dict(self.read_each("profile", self._profile)),
             training_rows=int(self.read_one("rows", lambda: self.tokens.number()) or 0),
             keep_unweighted=True,
@@ -205,8 +207,7 @@ class _Reader(Statements):
         require(column.name not in model.monotonic, f"{column.name!r} has a direction already")
         model.monotonic[column.name] = direction
         check_monotonic(model.monotonic, model.loss)
-        has_order = column.kind == "number" or column.ordered or not column.categories
-        require(has_order, f"the values of {column.name!r} have no order, so it can have no direction")
+        require(column.has_order, f"the values of {column.name!r} have no order, so it can have no direction")
         rises, falls = directions_of(model, place)
         signs = direction * np.sign(model.weights[0])
         if len(against := np.flatnonzero((rises & (signs < 0)) | (falls & (signs > 0)))):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from ..data.column import Column
+from ..data.column import Column, Match
 from .losses import HuberLoss
 from .predictor import LASTING_INFO, Predictor
 from .profiles import Profile
@@ -12,7 +12,6 @@ from .summary import wrapped
 from .terms import Feature, Term, features_of
 from .text import ATOM, POWER, PRODUCT, Phrase, Printer
 
-USUAL_MATCH = "caseless"
 _WIDTH = 100
 
 
@@ -29,6 +28,11 @@ class _ExactPrinter(Printer):
 
     def is_ordinary_power(self, base: Term) -> bool:
         return False
+
+
+def usual_match(column: Column) -> Match:
+    """The `match` of a column whose line gives none."""
+    return "caseless" if column.categories or column.kind == "date" else "exact"
 
 
 def to_text(model: Predictor) -> str:
@@ -64,6 +68,8 @@ def _heading(model: Predictor) -> list[str]:
     lines = [f"format {VERSION}"]
     if model.target is not None:
         lines.append(f"target {format_name(model.target)}")
+    if model.weight_column is not None:
+        lines.append(f"weight {format_name(model.weight_column)}")
     if model.classes is None:
         delta = f" {exact_number(model.loss.delta)}" if isinstance(model.loss, HuberLoss) else ""
         remark = "  # the prediction is the exponential of the score" if model.loss.link == "log" else ""
@@ -71,11 +77,12 @@ def _heading(model: Predictor) -> list[str]:
     else:
         lines += wrapped("classes", list(map(format_label, model.plain_classes)), "    ", _WIDTH)
         lines[-1] += "  # the score is the log-odds of the second" if len(model.classes) == 2 else ""
+    if model.threshold is not None:
+        lines.append(f"threshold {exact_number(model.threshold)}")
     for name, direction in model.monotonic.items():
         lines.append(f"{'increasing' if direction > 0 else 'decreasing'} {format_name(name)}")
-    return lines + [
-        f"note {key} {exact_number(model.info[key])}" for key in LASTING_INFO if key in model.info
-    ]
+    notes = [f"note {key} {exact_number(model.info[key])}" for key in LASTING_INFO if key in model.info]
+    return lines + [note for note in notes if note != "note positive 1"]  # the classes line says as much
 
 
 def _statement(keyword: str, column: Column, items: list[str]) -> list[str]:
@@ -96,7 +103,7 @@ def _column(column: Column, feature: Feature | None) -> list[str]:
     items = _listed(kind, map(quoted, column.categories), "{}") or [kind]
     if feature is not None:
         items += _limits(feature, column, with_fill=True)
-    if column.categories and column.match != USUAL_MATCH:
+    if column.match != usual_match(column):
         items.append(f"match {column.match}")
     items += _listed(
         "aliases", (f"{quoted(alias)}: {quoted(usual)}" for alias, usual in column.aliases), "{}"

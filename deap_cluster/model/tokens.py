@@ -11,6 +11,7 @@ from .spelling import RESERVED, unquoted
 
 MAX_TOKENS = 1_000_000
 END, NUMBER, NAME, TEXT, PRIMES, SYMBOL, STRAY = "end", "number", "name", "text", "primes", "symbol", "stray"
+COMMA_IN_NUMBER = "a number has no comma: write 1.5 or 1500, and put a space after a comma that separates"
 
 _TOKEN = re.compile(
     r"""(?P<comment>\#.*)
@@ -51,6 +52,11 @@ class Tokens:
         match = _TOKEN.search(self.text, self._end)
         return _SYNONYMS.get(match[0], match[0]) if match and match.lastgroup != "comment" else ""
 
+    @property
+    def splits_number(self) -> bool:
+        """Whether `word` is a comma between two digits, as in 1,5 or 1,500."""
+        return bool(re.fullmatch(r"\d,\d", self.text[self._start - 1 : self._start + 2]))
+
     def take(self) -> str:
         """The present token. The position moves on to the next."""
         self.previous, self._left = self.word, self._left - 1
@@ -65,6 +71,8 @@ class Tokens:
         if self.kind == STRAY:
             if self.word in "\"'`":
                 raise ValueError(f"the quote {self.word} is not closed")
+            if self.word in "\u2018\u2019\u201c\u201d\u201e":
+                raise ValueError(f'the quote {self.word} is curly; type a straight one, "')
             raise ValueError(f"{self.word!r} has no meaning here; put a name that holds it between backticks")
         return self.previous
 
@@ -87,6 +95,8 @@ class Tokens:
             self.fail("an operator or the end of the line")
 
     def fail(self, wanted: str) -> NoReturn:
+        if self.splits_number:
+            raise ValueError(COMMA_IN_NUMBER)
         place = f" after {self.previous[:40]!r}" if self.previous else ""
         found = "the line ends" if self.kind == END else f"found {self.word[:40]!r}"
         raise ValueError(f"expected {wanted}{place}, but {found}")

@@ -44,16 +44,15 @@ def render(
     """The HTML of a report on `model` and the rows of `X`. It needs no other file, and runs no script.
 
     Without the outcomes `y`, the page shows the predictions' spread in place of their quality. With two
-    classes it refers to `classes[1]`, which is predicted from a probability of `threshold` on; pass
-    `model.turned()` for the other. `model_name` and `table_name` say on the page where the two came from,
-    and `notes` are added to its points to check.
+    classes it refers to `classes[1]`, which is predicted from a probability of `threshold` on, or of the
+    model's own; pass `model.turned()` for the other. `model_name` and `table_name` say on the page where
+    the two came from, and `notes` are added to its points to check.
     """
-    review = Review.of(model, X, y, sample_weight)
-    kind = {0: "regression", 2: "binary"}.get(len(review.labels), "multiclass")
     if threshold is not None:
         check_number("threshold", threshold, 0, 1)
-        if kind != "binary":
-            raise ValueError("a threshold needs a model of two classes")
+        model = model.replace(threshold=threshold)
+    review, threshold = Review.of(model, X, y, sample_weight), model.threshold
+    kind = {0: "regression", 2: "binary"}.get(len(review.labels), "multiclass")
     column_effects, largest_effect = effects.column_effects(review)
     page = _environment().get_template("report.html")
     html = page.render(

@@ -11,7 +11,7 @@ from model_shapes import AGE, COLUMNS, GRADE, X1, any_models, awkward_model, bin
 from deap_cluster import Model, load, parse
 from deap_cluster.data.column import Column
 from deap_cluster.data.training import TrainingData
-from deap_cluster.model.effects import effect_curve
+from deap_cluster.model.effects import curve_points, effects_at, used_column
 from deap_cluster.model.syntax import parse_term
 from deap_cluster.model.terms import Feature, step
 
@@ -141,10 +141,10 @@ def test_what_every_class_shares_has_no_importance():
 
 def test_an_effect_curve_spans_the_training_range():
     model = trained("max(b - 5, 0)", 'site == "east"', weights=[2.0, 3.0])
-    values, effects = effect_curve(model, "b")
+    values = curve_points(np.array(model.profiles[1].edges))
+    effects = effects_at(model, 1, values)
     assert (values.tolist(), effects.tolist()) == (list(range(1, 10)), [0, 0, 0, 0, 0, 2, 4, 6, 8])
-    categories, effects = effect_curve(model, "site")
-    assert (categories, effects.tolist()) == (["east", "north", "south"], [3, 0, 0])
+    assert effects_at(model, used_column(model, "site"), np.arange(3)).tolist() == [3, 0, 0]
 
 
 def test_a_profile_measures_drift_and_follows_the_weights():

@@ -55,7 +55,7 @@ def test_the_legend_states_directions_ranks_ranges_and_only_the_protections_that
     terms = [step("log", held), step("div", GRADE, X1)]
     model = binary(terms).replace(monotonic={"age": 1}, info={"class_weighted": 1})
     assert str(model).split("\n\n")[-1].splitlines() == [
-        "The classes were weighted, so P is not how often a class really occurs.",
+        "The classes were weighted, so a probability is not how often a class really occurs.",
         "The score never falls as age rises.",
         "A division by 0, or by anything within 1e-9 of it, gives 1.",
         'grade ranks from 0 upwards as "low", "mid", "high", "top"',

@@ -174,7 +174,7 @@ def test_an_edit_does_what_it_says(old, new, change):
     [
         ("max(age", "max(aeg", "line 7: there is no column 'aeg'; did you mean 'age'"),
         ("40, 0)", "40, 0", r"line 7: expected '\)' after '0', but the line ends"),
-        ("0.1 * max", "0,1 * max", "line 7: expected an operator"),
+        ("0.1 * max", "0,1 * max", "line 7: a number has no comma"),
         ("0.1 * max", "0.1 max", "line 7: expected an operator"),
         ('"red" and', '"rde" and', "line 8: the column 'colour' lists no category 'rde'"),
         ("  - 2 * (", "  2 * (", r"line 8: expected \+ or -"),
