@@ -52,6 +52,17 @@ def checked_labels(y: Any, n_rows: int) -> np.ndarray:
     return labels
 
 
+def positions_among(classes: list[Any], y: Any, n_rows: int) -> np.ndarray:
+    """Each label's position among a model's `classes`."""
+    labels = _one_for_each_row(np.ravel(y), n_rows)
+    positions = pd.Index(classes).get_indexer(labels)
+    if (positions < 0).any():
+        raise ValueError(
+            f"y holds {labels.tolist()[positions.argmin()]!r}, but the model's classes are {classes}"
+        )
+    return positions
+
+
 def number_classes(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     codes, found = pd.factorize(y)  # by hashing: sorting a million strings takes seconds
     if len(found) > MAX_CLASSES:

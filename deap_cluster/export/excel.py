@@ -9,6 +9,7 @@ import numpy as np
 import xlsxwriter
 
 from ..data.schema import read_cells
+from ..data.writing import EXCEL_SHAPE, EXCEL_TEXT
 from ..files import atomic_path
 from ..model.names import Names
 from ..model.predictor import Predictor
@@ -16,10 +17,8 @@ from ..model.spelling import format_number
 from ..model.summary import format_model
 from .excel_formulas import ROW, Layout
 
-MAX_COLUMNS = 16_384
-MAX_ROWS = 1_048_575
+MAX_ROWS, MAX_COLUMNS = EXCEL_SHAPE
 MAX_FORMULAS = 2_000_000
-MAX_TEXT = 32_767
 
 _GUIDE = """
 The sheet Model has one case a row. Type or paste into the yellow columns, and fill the formulas down.
@@ -45,8 +44,8 @@ def _put(sheet: Any, row: int, column: int, value: Any, *style: Any) -> None:
     if not isinstance(value, str):
         if not math.isnan(value):
             sheet.write(row, column, value, *style)
-    elif len(value) > MAX_TEXT:
-        raise ValueError(f"a workbook cell holds {MAX_TEXT:,} characters, but {value[:20]!r}... is longer")
+    elif len(value) > EXCEL_TEXT:
+        raise ValueError(f"a workbook cell holds {EXCEL_TEXT:,} characters, but {value[:20]!r}... is longer")
     elif value.startswith("<r>"):  # XlsxWriter would copy this into the file as XML
         sheet.write_rich_string(row, column, value[:1], value[1:2], value[2:], *style)
     else:
@@ -124,4 +123,4 @@ def _write_formula(workbook: Any, sheet: Any, model: Predictor) -> None:
     sheet.set_column(0, 0, 120, workbook.add_format({"font_name": "Courier New"}))
     sheet.hide_gridlines(2)
     for row, line in enumerate(f"{format_model(model)}\n{_GUIDE}{note}".split("\n")):
-        _put(sheet, row, 0, line[:MAX_TEXT])
+        _put(sheet, row, 0, line[:EXCEL_TEXT])

@@ -6,11 +6,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from ..data.frames import TypedTable
 from ..data.schema import read_cells
-from ..data.targets import checked_numbers
+from ..data.targets import checked_numbers, positions_among
 from ..data.training import TrainingData
 from ..data.weights import checked_weights
 from ..fitted import Model
@@ -39,11 +38,8 @@ class Review:
         weights = checked_weights(sample_weight, len(cells))
         if y is None or model.classes is None:
             truth = None if y is None else checked_numbers(y, len(cells))
-        elif len(truth := pd.Index(model.classes).get_indexer(np.ravel(y))) != len(cells):
-            raise ValueError(f"X and y have inconsistent lengths: {len(cells)} rows and {len(truth)} labels")
-        elif truth.min() < 0:
-            stranger = np.ravel(y).tolist()[truth.argmin()]
-            raise ValueError(f"y holds {stranger!r}, but the model's classes are {model.plain_classes}")
+        else:
+            truth = positions_among(model.plain_classes, y, len(cells))
         kept = slice(None) if weights.all() else weights > 0
         table = TypedTable(tuple(model.columns[place] for place in model.used_columns), cells[kept])
         rows = TrainingData(table.columns, table.cells, None, np.zeros(len(table)), weights[kept])

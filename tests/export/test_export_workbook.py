@@ -50,6 +50,7 @@ def workbooks(tmp_path_factory):
     )
     cases = [
         (scorecard(), APPLICANTS),
+        *((scorecard().replace(threshold=threshold), APPLICANTS) for threshold in (0, 0.2, 0.8, 1)),
         (towns, pd.DataFrame({"town": [*many.categories[::55], "other"]})),
         (
             binary([Feature(0, "missing")], columns=[Column("on", "date")]),
