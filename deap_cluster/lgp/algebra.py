@@ -6,7 +6,7 @@ change the order of rounding, so `same_values` checks a result on real rows.
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 
@@ -141,8 +141,10 @@ class Rewriter:
         if self.expand and len(first.weights) * len(last.weights) <= MOST_EXPANDED:
             total = first.times(last.bias).plus(WeightedSum(last.weights), first.bias)
             for term, weight in first.weights.items():
-                for other, factor in last.weights.items():
-                    total = total.plus(WeightedSum.of(self._multiply(term, other, name)), weight * factor)
+                for other_term, factor in last.weights.items():
+                    total = total.plus(
+                        WeightedSum.of(self._multiply(term, other_term, name)), weight * factor
+                    )
             return total
         (lead, rest), (other_lead, other) = first.factored(), last.factored()
         return WeightedSum.of(self._multiply(rest.term(), other.term(), name)).times(lead * other_lead)
@@ -183,7 +185,7 @@ def _factors_of(term: Term) -> list[Term]:
 
 
 def product(factors: Iterable[Term]) -> Term:
-    return reduce(lambda total, factor: step("mul", total, factor), factors, 1.0)
+    return reduce(partial(step, "mul"), [1.0, *factors])
 
 
 def rewritings(total: WeightedSum, own_units: bool = False) -> list[WeightedSum]:

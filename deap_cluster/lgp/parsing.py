@@ -1,13 +1,13 @@
 """`toolbox.parse`: from a formula in the columns' own units to a program."""
 
 from collections.abc import Sequence
-from functools import reduce
 
 from ..data.column import Column
 from ..evolution.individual import clone
 from ..evolution.operators import Operator
 from ..model.syntax import parse_term
 from ..model.terms import Feature, Term, step, steps_of
+from .algebra import WeightedSum
 from .assembly import assemble
 from .program import Program
 
@@ -64,7 +64,7 @@ class Parsing(Operator):
         if len(members) == 2 and members[1] and not members[0]:
             members[0] = step("sub", 1.0, members[1])  # type: ignore[assignment]
         if summands := [each for code in feature.categories if (each := members[code])]:
-            return reduce(lambda total, each: step("add", total, each), summands, 0.0)
+            return WeightedSum(dict.fromkeys(summands, 1.0)).term()
         raise ValueError(
             f"this use of column {column.name!r} is not an input: it never varies in the training rows"
         )

@@ -43,7 +43,7 @@ def test_a_law_is_recovered_and_holds_beyond_the_training_range(law, size):
 @pytest.mark.parametrize(("unit", "target_unit"), [(1e-19, 1e-30), (1e12, 1e40), (1.0, 1e-200)])
 def test_a_law_is_found_in_any_units(unit, target_unit):
     X = columns()
-    y = X.eval("a * b / (c + d)") * target_unit
+    y = X.eval("a / b + c * d") * target_unit
     fitted = LGPRegressor(random_state=0).fit(X * unit, y)
     assert fitted.predict(X * unit) / y.to_numpy() == pytest.approx(1, rel=1e-9)
 

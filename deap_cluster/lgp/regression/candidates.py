@@ -64,7 +64,7 @@ def _totals_of(combination: Combination, data: TrainingData) -> Iterator[tuple[W
                 free = sum(bool(weight % 0.5) for weight in weights)
                 yield (
                     _scaled(whole, data, combination.is_exact),
-                    combination.cost + _FREE_EXPONENT_COST * free,
+                    combination.cost + WEIGHT_COST + _FREE_EXPONENT_COST * free,
                 )
             continue
         total = WeightedSum({}, bias)

@@ -33,6 +33,7 @@ _TABLE_ROWS = 2048
 _MOST_FACTORS = 48  # columns whose powers are fitted all at once
 _USABLE_SHARE = 0.8  # of the rows, whose targets a product needs to differ from 0
 _LARGEST_LOGARITHM = 20
+_ORDINARY_SIZES = (1e-3, 1e7)
 _FUNCTION_CHANCES = (0.0, 0.3, 0.5, 0.8)  # that a short menu has each further primitive
 _CONSTANTS_CHANCE = 0.6
 _ALWAYS = (*ARITHMETIC, "square")
@@ -47,7 +48,7 @@ class Problem:
         self.data = data
         self._machines: dict[bool, tuple[Interpreter, Rewiring]] = {}
         for standardised in (False, True):
-            inputs: list[Term] = [*(standardised_features if standardised else plain_features)(data)]
+            inputs: list[Term] = [*(standardised_features if standardised else _law_features)(data)]
             space = ProgramSpace(inputs or [0.0], primitives, _REGISTERS, (1, length))
             interpreter = Interpreter(space, Table.of(data, space.inputs), budget)
             self._machines[standardised] = interpreter, Rewiring(space)
@@ -106,6 +107,21 @@ class Problem:
         factors = self._factors if shape == PRODUCT else self._factors[:0]
         parts = form.parts(self.rewiring.inputs(factors), np.ones(len(factors), bool))
         return Combination(form, parts, len(factors)).pruned()
+
+
+def _law_features(data: TrainingData) -> list[Feature]:
+    """The plain columns, but for those in very small or large units, which are divided by a power of 1000.
+
+    Simple constants then suit them, and a protected division does not take them for 0.
+    """
+    sizes, (low, high) = np.abs(data.ends).max(axis=0), _ORDINARY_SIZES
+
+    def rescaled(feature: Feature) -> Feature:
+        if feature.kind != "number" or low < sizes[feature.column] < high:
+            return feature
+        return feature._replace(scale=10.0 ** (3 * round(np.log10(max(sizes[feature.column], 1e-300)) / 3)))
+
+    return list(map(rescaled, plain_features(data)))
 
 
 def _factors_of(space: ProgramSpace, table: Table) -> np.ndarray:

@@ -62,8 +62,6 @@ class Search(Evaluation):
             earlier = programs[: self.max_parts]
             parts = attempt.combination.form.parts(earlier, np.zeros(len(earlier), bool))
             self.conclude(attempt.offered(earlier) if shape == PRODUCT else attempt.given(parts))
-            if self.best.candidate.is_exact:
-                return
 
     def conclude(self, attempt: Attempt) -> None:
         """Fit an attempt's parts to all rows, and keep them if they are the best for their shape."""
