@@ -58,6 +58,7 @@ class Basis:
         self._padding = [absent * (MAX_FACTORS - count) for count in range(MAX_FACTORS + 1)]
         self._records: dict[Product, bytes] = {}
         self._factor_records: dict[Factor, bytes] = {}
+        self._sides: dict[Product, Product] = {}
         self._terms: dict[Product, Term] = {}
 
     def records(self, products: Sequence[Product]) -> np.ndarray:
@@ -83,6 +84,14 @@ class Basis:
         matrix, figures = np.empty((len(records), len(rows)), np.float32), np.empty((3, len(records)))
         _design(self.lines, records, rows, curvatures, weights, matrix, figures)
         return Design(matrix, *figures)
+
+    def plainest(self, product: Product) -> Product:
+        """The one way in which the search writes this term."""
+        if len(product) != 1 or not product[0].is_condition:
+            return product
+        if product not in self._sides:
+            self._sides[product] = (self.variables[product[0].variable].plainer_side(product[0]),)
+        return self._sides[product]
 
     def deviations(self, products: Sequence[Product]) -> np.ndarray:
         """Each product's standard deviation, on some of the rows if they are many."""

@@ -62,7 +62,8 @@ class Constraints:
         return np.array([basis.signs[each] for each in products], np.float64)
 
     def allowed(self, products: Iterable[Product], basis: Basis) -> list[Product]:
-        products = list(filter(None, products))
+        """Those of the products that keep the constraints, each in its plainest form."""
+        products = list(map(basis.plainest, filter(None, products)))
         if not self.directions and self.max_interaction is None:
             return products
         return [

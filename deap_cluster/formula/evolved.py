@@ -7,17 +7,17 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
-from itertools import permutations
+from itertools import combinations, permutations
 
 import numpy as np
 
 from .. import lgp, punn
 from ..evolution.operators import Evaluation, Operator
 from ..lgp.liveness import DESTINATION, OPERAND, PRIMITIVE
-from ..model.primitives import Primitive
+from ..model.primitives import BUILTINS, Primitive
 from ..model.terms import Feature, Step, Term, size_of, step, steps_of
 from .score_test import ScoreTest
-from .trends import interval_of, sign_of
+from .trends import fixed_sign, interval_of
 from .variables import Variable, term_values
 
 _GENERATIONS, _REGISTERS = 4, 2
@@ -71,6 +71,7 @@ class ProgramSearch(Operator):
             program_length=3,
             n_registers=_REGISTERS,
             inputs=[_never_negative(each) for each in test.inputs],
+            budget=test.fit.problem.budget.for_one_thread(),
             random_state=generator,
         )
         evaluation = TermEvaluation(
@@ -89,7 +90,10 @@ class ProgramSearch(Operator):
             for genes in evaluation.shortlist()
             for bare in (True, False)
         ]
-        return _admitted(steps_of(programs), test)
+        # A rule such as a / b > 1.2 gains nothing as a line, so the main columns' ratios are cut too.
+        pairs = combinations(toolbox.space.inputs[:3], 2) if BUILTINS["div"] in self.primitives else ()
+        ratios = [step("div", a, b) if fixed_sign(b, 2e-9) == 1 else step("div", b, a) for a, b in pairs]
+        return _admitted([*steps_of(programs), *ratios], test, ratios)
 
     def _start_with_pairs(self, last: np.ndarray, n_inputs: int, generator: np.random.Generator) -> None:
         """Make up to half the programs, whose `last` instructions these are, one step on a pair of inputs."""
@@ -124,6 +128,7 @@ class UnitSearch(Operator):
             exponent_range=2.0,
             exponent_variance=0.1,
             inputs=[step("div", base, each.middle) for base, each in zip(bases, positive, strict=True)],
+            budget=test.fit.problem.budget.for_one_thread(),
             random_state=generator,
         )
         links = toolbox.space.links
@@ -175,13 +180,16 @@ def _tidied(term: Term, bare: bool) -> Term:
     return term if isinstance(term, Feature) else float(f"{term:.2g}")
 
 
-def _admitted(candidates: Iterable[Term], test: ScoreTest) -> list[Term]:
+def _admitted(candidates: Iterable[Term], test: ScoreTest, to_cut: Sequence[Term] = ()) -> list[Term]:
     """The few terms that are safe and readable, pay for their length, and clearly beat the plain ones."""
     test, problem = test.on_all_rows, test.fit.problem
     terms: list[Term] = [
         each for each in dict.fromkeys(candidates) if isinstance(each, Step) and _has_no_pole(each)
     ]
-    gains = test.gains_of(terms) - _NODE_LENGTH * np.array([size_of([each]) for each in terms])
+    steps = [test.gain_of_best_step(each) - 2 * _NODE_LENGTH if each in to_cut else 0.0 for each in terms]
+    gains = np.maximum(test.gains_of(terms), steps) - _NODE_LENGTH * np.array(
+        [size_of([each]) for each in terms]
+    )
     admitted: list[Term] = []
     values: list[np.ndarray] = []
     for place in np.argsort(-gains).tolist():
@@ -211,7 +219,7 @@ def _admitted(candidates: Iterable[Term], test: ScoreTest) -> list[Term]:
 def _has_no_pole(term: Term) -> bool:
     """Whether every divisor, and whatever is logged, stays clear of 0 on any input."""
     risky = (each.operands[-1] for each in steps_of([term]) if each.primitive.name in ("div", "log"))
-    return all(sign_of(each, 2e-9) in (1, -1) for each in risky)
+    return all(fixed_sign(each, 2e-9) in (1, -1) for each in risky)
 
 
 def _compares_like_with_like(term: Term, cells: np.ndarray) -> bool:

@@ -13,8 +13,8 @@ from ..model.terms import size_of
 from .basis import SIZE, Basis
 from .complexity import WEIGHT_SIZE, Prices
 from .factors import Product
+from .newton_step import NewtonStep, Residuals, Score
 from .problem import Problem
-from .step import NewtonStep, Residuals, Score
 
 _LONGEST_STEP = 20  # the most that one row may ask its score to move
 _SURE_ROW = 1 / 40  # a row whose gradient and curvature add up to less may be left out of a step
@@ -47,7 +47,7 @@ def _exp(values: np.ndarray) -> np.ndarray:
     return np.exp(np.minimum(values, 300.0))
 
 
-def values_of(basis: Basis, scores: Sequence[Score]) -> np.ndarray:
+def score_values(basis: Basis, scores: Sequence[Score]) -> np.ndarray:
     """Shaped (scores, rows)."""
     return np.array([basis.weighted_sum(basis.records(each.products), *each[1:3]) for each in scores])
 
@@ -81,7 +81,7 @@ class Fit:
         self._restore(scores)
 
     def _restore(self, scores: Sequence[Score]) -> None:
-        self.scores, self.values = list(scores), values_of(self.basis, scores)
+        self.scores, self.values = list(scores), score_values(self.basis, scores)
         self.uses = Counter(product for each in scores for product in each.products)
         self._survey()
 

@@ -13,11 +13,11 @@ from ..model.losses import LogLoss
 from ..model.terms import Term, features_of
 from .basis import Basis
 from .individual import Formula
+from .newton_step import Score
 from .problem import Problem
 from .projection import chosen_fit, node_price, pruning
 from .search import Search
 from .state import State
-from .step import Score
 
 _ROUNDING = 1e-5  # of the target's deviation; a smaller bias is what float32 leaves of none
 

@@ -91,7 +91,7 @@ class Problem:
             for b in common[-1:] if is_either_or else common:
                 inside = count - 1 - b if variable.kind == ORDERED else 1
                 products.append((Factor(v, MEMBER, 0.0, ("0" * b + "1" * inside).ljust(count, "0")),))
-        return self.constraints.allowed(products, self.basis)
+        return list(dict.fromkeys(self.constraints.allowed(products, self.basis)))
 
     def basis_with(self, given: Sequence[Term], evolved: Sequence[Term]) -> Basis:
         """The columns' variables, and then one for each of these terms."""

@@ -12,18 +12,19 @@ import numpy as np
 from .basis import Basis
 from .complexity import Prices
 from .factors import Factor
-from .fitting import Fit, values_of
+from .fitting import Fit, score_values
+from .newton_step import Score
 from .problem import Problem
 from .proposers import edited, recombined, scanned, shared
 from .reference import Reference, blend
 from .search import Search
 from .state import State
-from .step import Score
 
 # Nats, times a power of the number of rows. A long table could pay for more terms than anyone reads.
 _NODE_PRICE = 0.0006
 _NAT_SHARE = 0.2  # of a node's price; of equal terms, the plainer wins
 _COLUMN_SIZE = 5  # nodes; each column is one more thing to collect and explain
+_ODDS_SHARE = 0.7  # the reference has shrunk a column already, so it need not pay the full odds
 _NEGLIGIBLE = 0.02  # of a number's variance; it is no use to chase a much smaller error
 _CHANCE_GAIN = 2.0  # nats; a held-out gain that pure noise rarely reaches. A short table needs less
 _POLISHING_STEPS = 3
@@ -33,9 +34,8 @@ _PRUNING_STEPS = 500  # over all scores, so that many classes are pruned in fewe
 
 def node_price(problem: Problem, state: State) -> float:
     """It is lower where little loss is left, and with many classes, whose scores are read one at a time."""
-    doubt = min(max(2 * state.best_loss, 0.05), 1.0) if problem.data.classes is not None else 1.0
-    rows = problem.evidence * doubt**0.5
-    return _NODE_PRICE * (rows / max(problem.loss.n_scores - 1, 1) ** 1.5) ** 0.75
+    doubt = 1.0 if problem.data.classes is None else min(max(2 * state.best_loss, 0.05), 1.0)
+    return _NODE_PRICE * (problem.evidence * doubt**0.5 / max(problem.loss.n_scores - 1, 1) ** 1.5) ** 0.75
 
 
 def chosen_fit(search: Search, state: State, room: int) -> Fit:
@@ -48,7 +48,9 @@ def chosen_fit(search: Search, state: State, room: int) -> Fit:
     )
     prior_loss, prior_noise = problem.prior_loss
     gain = (prior_loss - reference.loss) * problem.held_out.sum() / prior_noise
-    has_signal = state.round > 0 and (gain >= min(_CHANCE_GAIN, problem.evidence / 100) or problem.is_tiny)
+    has_signal = _has_begun(search, state) and (
+        gain >= min(_CHANCE_GAIN, problem.evidence / 100) or problem.is_tiny
+    )
     if has_signal:
         fit = _projected(problem, basis, start, reference, prices)
     else:
@@ -81,6 +83,11 @@ def pruning(fit: Fit, per_node: float, stride: int = 1) -> Iterator[None]:
             yield
 
 
+def _has_begun(search: Search, state: State) -> bool:
+    """Whether more than the given terms is wanted. If time ran out before any round, the ridge fit serves."""
+    return state.round > 0 or search.problem.budget.seconds_left() <= 0
+
+
 def _odds_against_a_column(search: Search, state: State) -> float:
     """In nats. If few columns predict better than all of them do, any other is probably noise."""
     problem = search.problem
@@ -90,14 +97,14 @@ def _odds_against_a_column(search: Search, state: State) -> float:
         {factor.variable for score in run for each in score.products for factor in each} for run in state.best
     ]
     n_needed = len(set.intersection(*read))
-    return 0.6 * math.log(max(len(problem.basis.variables) - n_needed, 1) / (n_needed + 1))
+    return _ODDS_SHARE * math.log(max(len(problem.basis.variables) - n_needed, 1) / (n_needed + 1))
 
 
 def _references(search: Search, state: State) -> tuple[Reference, Reference]:
     """The blend to start from, and the one to follow. They differ only with many classes."""
     problem, basis = search.problem, search.basis_of(state)
     members = [state.best, state.runs] if state.best_round < state.round else [state.best]
-    if state.round and problem.budget.seconds_left() > 0:
+    if _has_begun(search, state):
         members.append(search.linear)
     if not state.round or problem.budget.seconds_left() <= 0 or search.trails_linear(state):
         return (blend(problem, basis, members),) * 2
@@ -107,9 +114,10 @@ def _references(search: Search, state: State) -> tuple[Reference, Reference]:
 
 def _projected(problem: Problem, basis: Basis, start: Reference, reference: Reference, prices: Prices) -> Fit:
     noise = reference.noise + _NEGLIGIBLE * problem.prior_loss[1] * (problem.data.classes is None)
-    targets = problem.loss.predictions(values_of(basis, reference.scores))
+    targets = problem.loss.predictions(score_values(basis, reference.scores))
     fit = Fit(problem, basis, start.scores, problem.data.weights, noise, targets)
-    fit.improve(Prices(*(each / 4 for each in prices)))
+    if problem.budget.seconds_left() > 0:
+        fit.improve(Prices(*(each / 4 for each in prices)))
     fit.improve(prices)
     n_steps = _POLISHING_STEPS if start is reference else 2 * _POLISHING_STEPS
     _polish(fit, prices, min(n_steps, _PRUNING_STEPS // (3 * len(fit.scores))))
@@ -122,5 +130,5 @@ def _polish(fit: Fit, prices: Prices, n_steps: int) -> None:
     for _ in range(n_steps):
         if fit.problem.budget.seconds_left() > 0:
             fit.improve(prices, [scanned, edited, recombined, shared], generator)
-    if n_steps:
+    if n_steps and fit.problem.budget.seconds_left() > 0:
         fit.improve(prices)

@@ -17,15 +17,14 @@ from .factors import (
     LOG,
     MAX_FACTORS,
     MEMBER,
-    OPPOSITE,
     RISE,
     Factor,
     Product,
     times,
     without,
 )
+from .newton_step import Residuals
 from .scan import BENT, LOGGED, STRAIGHT, Scan
-from .step import Residuals
 from .variables import NUMBER, ORDERED, WHOLE, Variable
 
 _MOST_PARENTS, _MOST_FINDS, _MOST_EDITS, _MOST_SHARED = (
@@ -45,11 +44,16 @@ def scanned(residuals: Residuals, prices: Prices, generator: np.random.Generator
     )
     parents = [each for each in present if len(each) < MAX_FACTORS]
     parents += [without(each, place) for each in present if len(each) > 1 for place in range(len(each))]
-    parents = _some(list(dict.fromkeys(parents)), min(6 + len(present) // 2, _MOST_PARENTS), generator)
+    parents = _some(
+        list(dict.fromkeys(parents)),
+        min(_MOST_PARENTS // 3 + 1 + len(present) // 2, _MOST_PARENTS),
+        generator,
+    )
     # The other side of a cut has no term of its own, as it would only repeat this side.
-    parents += [_turned(each[0], basis) for each in parents if len(each) == 1][: len(parents) // 3 + 1]
+    others = [(basis.variables[each[0].variable].opposite(each[0]),) for each in parents if len(each) == 1]
+    parents += [each for each in others if each not in parents][: len(parents) // 3 + 1]
     return _best_products(
-        residuals, prices, [(), *filter(None, parents)], min(12 + len(present) // 2, _MOST_FINDS)
+        residuals, prices, [(), *parents], min(_MOST_FINDS // 3 + 2 + len(present) // 2, _MOST_FINDS)
     )
 
 
@@ -58,10 +62,9 @@ def paired(residuals: Residuals, prices: Prices, generator: np.random.Generator)
     basis, plain = residuals.fit.basis, _some(residuals.fit.problem.plain, _PAIRED_TERMS, generator)
     if len(plain) < 2:
         return iter(())
-    stride = len(residuals.rows) // _PAIRED_ROWS + 1
-    pulls, curvatures, weights = residuals.figures[:, ::stride].copy()
-    values = basis.design(basis.records(plain), residuals.rows[::stride].copy(), curvatures, weights).matrix
-    fits = np.abs((values * (pulls / curvatures).astype(np.float32)) @ values.T)
+    some = residuals.thinned(len(residuals.rows) // _PAIRED_ROWS + 1)
+    values = some.design(basis.records(plain))[0].matrix
+    fits = np.abs((values * (some.values / some.curvatures).astype(np.float32)) @ values.T)
     norms = np.sqrt(np.square(values).sum(axis=1)) + 1e-20
     best = np.divmod((np.triu(fits, 1) / np.outer(norms, norms)).argmax(), len(plain))
     first, second, third, fourth = (
@@ -136,12 +139,6 @@ def _centred(factor: Factor, basis: Basis) -> Factor:
     return factor._replace(knot=variable.middle) if variable.kind == NUMBER else factor
 
 
-def _turned(factor: Factor, basis: Basis) -> Product:
-    if factor.shape == MEMBER:
-        return (factor._replace(members=basis.variables[factor.variable].complement(factor.members)),)
-    return (factor._replace(shape=OPPOSITE[factor.shape]),) if factor.shape in OPPOSITE else ()
-
-
 def _best_products(
     residuals: Residuals, prices: Prices, parents: list[Product], count: int
 ) -> Iterator[Product]:
@@ -156,7 +153,7 @@ def _best_products(
     costs = costs * np.array([1.0 + len(each) for each in parents])[:, None, None]
     merits = np.where(scan.gains > costs, 1 + scan.gains - costs, scan.gains / costs)
     # One strong effect shows under every parent, so a variable's lesser finds are marked down.
-    merits *= (merits / (merits.max(axis=0) + 1e-300)) ** 1.0
+    merits *= merits / (merits.max(axis=0) + 1e-300)
     best = np.argsort(-merits, axis=None)[:count]
     best = best[merits.flat[best] > 0]
     for p, v, form in zip(*(each.tolist() for each in np.unravel_index(best, merits.shape)), strict=True):

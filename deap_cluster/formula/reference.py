@@ -11,19 +11,20 @@ from scipy.optimize import Bounds, minimize
 from scipy.special import softmax
 
 from .basis import Basis
-from .fitting import values_of
+from .fitting import score_values
+from .newton_step import LEAST_RIDGE, Score
 from .problem import Problem
 from .state import Runs
-from .step import LEAST_RIDGE, Score
 
 LARGEST_SHARE = 1.5  # above 1, since a member may have shrunk too much
 _SHARE_PRICE = 0.3  # nats; keeps out a member that adds next to nothing
-_PULL, _CLOSE = 0.0, 0.5
+_PULL = 30.0  # nats for a squared share
+_CLOSE = 1.5  # members count as close within this many roots of the held-out loss, about its standard error
 _RIDGE_SHARE = 0.05  # of the runs' ridge, since the reference is shrunk already
 
 
 class Reference(NamedTuple):
-    """The blend's scores, its mean held-out loss, and the loss that counts as one nat."""
+    """The blend's scores, and the lowest held-out loss and its noise, of the blend or any member."""
 
     scores: list[Score]
     loss: float
@@ -33,7 +34,7 @@ class Reference(NamedTuple):
 def blend(problem: Problem, basis: Basis, members: Sequence[Runs]) -> Reference:
     """Mix the members in the shares with the lowest held-out loss. The rest goes to a constant."""
     base, (targets, weights) = problem.baseline[:, None], problem.held_out_rows
-    held_out = np.array([problem.on_held_out([values_of(basis, run) for run in runs]) for runs in members])
+    held_out = np.array([problem.on_held_out([score_values(basis, run) for run in runs]) for runs in members])
     effects, evidence = held_out - base, weights / min(problem.held_out_loss_of(each)[1] for each in held_out)
 
     # Few rows cannot tell close members apart, so the shares are drawn toward an even mix of those.
@@ -59,4 +60,5 @@ def blend(problem: Problem, basis: Basis, members: Sequence[Runs]) -> Reference:
                     summed[product] = summed.get(product, 0.0) + share * weight
         ridge = max(_RIDGE_SHARE * min(run[number].ridge for run in members[0]), LEAST_RIDGE)
         scores.append(Score(tuple(summed), np.array(list(summed.values())), bias, ridge))
-    return Reference(scores, *problem.held_out_loss_of(np.tensordot(shares, effects, 1) + base))
+    mixed = np.tensordot(shares, effects, 1) + base
+    return Reference(scores, *min(map(problem.held_out_loss_of, [mixed, *held_out])))

@@ -1,7 +1,7 @@
 """Ridge fits, in which every term has a small weight in every score. Many weak effects need that."""
 
 from collections.abc import Sequence
-from itertools import compress
+from itertools import compress, count
 
 import numpy as np
 from scipy.optimize import Bounds, minimize
@@ -9,15 +9,16 @@ from scipy.optimize import Bounds, minimize
 from .basis import Basis
 from .factors import Product
 from .fitting import Fit
+from .newton_step import Score
 from .problem import Problem
 from .reference import LARGEST_SHARE
 from .scan import CUT, STRAIGHT, Scan
 from .state import Runs
-from .step import Score
 from .variables import NUMBER
 
 _MOST_PLAIN = 200
 _RIDGES = (30, 6, 1.2, 0.25, 0.05)
+_LATE_STEPS = 3  # after the deadline, so that a hurried fit is more than a constant
 _OPTIONS = {"maxiter": 18, "ftol": 3e-4}  # for each ridge, which starts where the last one ended
 
 
@@ -50,10 +51,16 @@ def ridge_runs(problem: Problem, basis: Basis, lists: Sequence[Sequence[Product]
 
     signs = np.tile(np.append(problem.constraints.signs_of(products, basis), 0), loss.n_scores * n_runs)
     bounds = Bounds(np.where(signs > 0, 0, -np.inf), np.where(signs < 0, 0, np.inf)) if signs.any() else None
+
+    def stop_at_deadline(_: np.ndarray) -> None:
+        if problem.budget.seconds_left() <= 0 and next(late_steps) >= _LATE_STEPS:
+            raise StopIteration
+
+    late_steps, settings = count(), {"bounds": bounds, "options": _OPTIONS, "callback": stop_at_deadline}
     best, best_loss = np.zeros(len(signs)), np.inf
     for ridge in _RIDGES:
         strength = ridge * problem.prior_loss[1]
-        found = minimize(objective, best, (strength,), "L-BFGS-B", True, bounds=bounds, options=_OPTIONS).x
+        found = minimize(objective, best, (strength,), "L-BFGS-B", True, **settings).x
         effects = effects_of(found * pace)[:, problem.held_out.ravel() > 0]
         held_loss = min(problem.held_out_loss_of(base + share * effects)[0] for share in (1, LARGEST_SHARE))
         if not held_loss < best_loss:

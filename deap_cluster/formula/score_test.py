@@ -37,9 +37,7 @@ class ScoreTest:
             (Factor(v, LOG, shift),) for ((v, *_),) in plain if (shift := variables[v].log_shift) is not None
         ]
         self._known = list(dict.fromkeys([*self.residuals.products, *plain]))
-        stride = len(self.residuals.rows) // _SAMPLE_ROWS or 1
-        rows, figures = self.residuals.rows[::stride].copy(), self.residuals.figures[:, ::stride].copy()
-        self.residuals = self.residuals._replace(rows=rows, figures=figures)
+        self.residuals = self.residuals.thinned(len(self.residuals.rows) // _SAMPLE_ROWS or 1)
 
     @cached_property
     def on_all_rows(self) -> "ScoreTest":
@@ -52,10 +50,10 @@ class ScoreTest:
 
     @cached_property
     def one_output_data(self) -> TrainingData:
-        """The test's rows, for a toolbox whose individuals have one output. The labels mean nothing."""
-        data = self.fit.problem.data.take(self.residuals.rows)
+        """The test's rows as a regression on the residuals, for a toolbox of your own."""
+        data, residuals = self.fit.problem.data.take(self.residuals.rows), self.residuals
         return replace(
-            data, targets=np.arange(len(data.targets)) % 2, classes=np.arange(2), class_factors=None
+            data, targets=residuals.values / residuals.curvatures, classes=None, class_factors=None
         )
 
     def gains_of_outputs(self, outputs: np.ndarray, length: float = 0.0) -> np.ndarray:
@@ -71,13 +69,19 @@ class ScoreTest:
             centred -= centred.mean(axis=1, keepdims=True)
             squares = centred * centred
             rows_at_work = np.square(squares.sum(axis=1)) / np.vecdot(squares, squares)
-            gains = self._gains(centred * np.sqrt(self.residuals.figures[1], dtype=np.float32))
+            gains = self._gains(centred * np.sqrt(self.residuals.curvatures, dtype=np.float32))
         enough = min(self.fit.problem.support, outputs.shape[1] / 40)
         return np.where(rows_at_work >= enough, gains, 0.0)[:, None] - length
 
     def gains_of(self, terms: list[Term]) -> np.ndarray:
         """The nats that each term gains."""
         return self.gains_of_outputs(term_values(terms, self.one_output_data.cells))[:, 0]
+
+    def gain_of_best_step(self, term: Term) -> float:
+        """The nats that a step in the term gains, at the best of some of its quantiles."""
+        values = term_values([term], self.one_output_data.cells)
+        knots = np.quantile(values, np.linspace(0.05, 0.95, 19))
+        return self.gains_of_outputs(1.0 * (values > knots[:, None])).max()
 
     @cached_property
     def best_plain_gain(self) -> float:
@@ -98,13 +102,13 @@ class ScoreTest:
             return gains
         # A number's noise is whatever the term leaves, so an exact term gains far more than a close one.
         left = 1 - gains / (0.5 * self._projection[0] @ self._projection[0] + 1e-30)
-        return -0.5 * self.residuals.figures[2].sum() * np.log(np.maximum(left, 1e-3))
+        return -0.5 * self.residuals.weights.sum() * np.log(np.maximum(left, 1e-3))
 
     @cached_property
     def _projection(self) -> np.ndarray:
         """What the known terms leave of the residuals, and then an orthonormal basis of those terms."""
         design, pulls = self.residuals.design(self.fit.basis.records(self._known))
-        known = np.vstack([np.sqrt(self.residuals.figures[1]), design.matrix])
+        known = np.vstack([np.sqrt(self.residuals.curvatures), design.matrix])
         gram = known @ known.T
         gram.flat[:: len(gram) + 1] += 1e-5 * gram.diagonal() + 1e-9
         basis = np.linalg.inv(np.linalg.cholesky(gram)) @ known

@@ -11,14 +11,14 @@ from ..model.terms import Term
 from .basis import Basis
 from .complexity import Prices
 from .factors import Factor
-from .fitting import Fit, values_of
+from .fitting import Fit, score_values
 from .individual import Formula, FormulaSpace, size_limit
+from .newton_step import Score
 from .problem import Problem
 from .proposers import directed, edited, evolved, paired, recombined, scanned, shared
 from .ridge import plain_lists, ridge_runs
 from .score_test import ScoreTest
 from .state import Runs, State
-from .step import Score
 from .variables import term_values
 
 PROPOSERS = (scanned, edited, recombined, directed, evolved, shared)
@@ -41,8 +41,8 @@ _ROWS_FOR_THREADS = 2000  # on fewer, threads would mostly wait for Python's loc
 class Search:
     """A toolbox's `evaluate` and `mutate`. `judged` counts the candidate terms."""
 
-    def __init__(self, toolbox: Toolbox, problem: Problem, space: FormulaSpace, table: str) -> None:
-        self.toolbox, self.problem, self.space, self.table = toolbox, problem, space, table
+    def __init__(self, toolbox: Toolbox, problem: Problem, space: FormulaSpace, fingerprint: str) -> None:
+        self.toolbox, self.problem, self.space, self.fingerprint = toolbox, problem, space, fingerprint
         self.judged = 0
 
     def evaluate(self, individual: Formula) -> tuple[float]:
@@ -61,7 +61,7 @@ class Search:
 
     def state_of(self, individual: Formula) -> State:
         """The individual's state. Without one for this table, a search starts from the genes' terms."""
-        if individual.search is None or individual.search[0] != self.table:
+        if individual.search is None or individual.search[0] != self.fingerprint:
             self.space.check(individual.genes[None])
             with self.problem.budget.until(np.inf):
                 individual.search = self._first(self.space.read(individual.genes))
@@ -119,10 +119,11 @@ class Search:
             self.side_by_side([partial(each.settle, Prices(per_nat)) for each in fits])
             runs, loss, noise = self._outcome(fits)
         packed = self.space.pack(given), self.space.pack([])
-        return State(self.table, *packed, 0, per_nat, runs, loss, noise, runs, loss, 0)
+        return State(self.fingerprint, *packed, 0, per_nat, runs, loss, noise, runs, loss, 0)
 
     def _next(self, state: State) -> State:
         number, per_nat = state.round + 1, state.per_nat
+        self.linear  # noqa: B018 - first, as it is the quickest way to a fair model if time is short
         if number in _EVOLVING_ROUNDS:
             state = self._with_evolved(state)
         is_pairing = number <= min(_PAIRING_ROUNDS, _PAIRING_STEPS / self.problem.loss.n_scores)
@@ -161,7 +162,7 @@ class Search:
 
     @cached_property
     def linear_loss(self) -> float:
-        return self.problem.held_out_loss([values_of(self.problem.basis, run) for run in self.linear])[0]
+        return self.problem.held_out_loss([score_values(self.problem.basis, run) for run in self.linear])[0]
 
     def _with_evolved(self, state: State) -> State:
         """The state with the terms that the toolbox's two searches find, as further variables."""

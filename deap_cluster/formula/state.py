@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .factors import as_products
-from .step import Score
+from .newton_step import Score
 
 Runs = tuple[tuple[Score, ...], ...]
 
@@ -13,14 +13,14 @@ Runs = tuple[tuple[Score, ...], ...]
 class State(NamedTuple):
     """Several runs grow a formula each, on all rows but those that they hold out.
 
-    table: tells the rows and settings that this state belongs to.
+    fingerprint: tells the rows and settings that this state belongs to.
     given, evolved: terms that serve as variables, as rows of genes.
     per_nat: the price that the next round sets on description length.
     runs, loss, noise: each run's scores, their mean held-out loss, and the loss that counts as one nat.
     best, best_loss, best_round: the same for the round with the lowest held-out loss so far.
     """
 
-    table: str
+    fingerprint: str
     given: np.ndarray
     evolved: np.ndarray
     round: int

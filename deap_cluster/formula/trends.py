@@ -27,14 +27,14 @@ def interval_of(term: Term) -> tuple[float, float]:
     elif not (
         name in _RISING
         or name in ("mul", "pow")
-        or (name == "div" and sign_of(term.operands[1], 1e-9) in (1, -1))
+        or (name == "div" and fixed_sign(term.operands[1], 1e-9) in (1, -1))
     ):
         return -LIMIT, LIMIT
     corners = [term.primitive(*each) for each in product(*ends)]
     return min(corners), max(corners)
 
 
-def sign_of(term: Term, margin: float = 0.0) -> float:
+def fixed_sign(term: Term, margin: float = 0.0) -> float:
     """1 if the term is never below `margin`, -1 if it is never above `-margin`, and else NEITHER."""
     low, high = interval_of(term)
     return 1 if low >= margin else -1 if high <= -margin else NEITHER
@@ -66,11 +66,11 @@ def _slopes(term: Step) -> tuple[float, ...]:
     """The sign of the primitive's slope in each operand."""
     name, first, last = term.primitive.name, term.operands[0], term.operands[-1]
     if name in _EVEN:
-        return (sign_of(first),)
+        return (fixed_sign(first),)
     if name == "mul":
-        return sign_of(last), sign_of(first)
-    if name == "div" and sign_of(last, 2e-9) in (1, -1):
-        return sign_of(last), -sign_of(first)
+        return fixed_sign(last), fixed_sign(first)
+    if name == "div" and fixed_sign(last, 2e-9) in (1, -1):
+        return fixed_sign(last), -fixed_sign(first)
     if name == "pow":
-        return sign_of(last), NEITHER
+        return fixed_sign(last), NEITHER
     return _RISING.get(name, (NEITHER,) * len(term.operands))

@@ -10,8 +10,8 @@ import numpy as np
 from ..data.schema import Column
 from ..data.training import TrainingData
 from ..model.runner import Runner
-from ..model.terms import Feature, Term, size_of, step
-from .factors import ABOVE, AT_MOST, FALL, LINE, LOG, MEMBER, RISE, Factor
+from ..model.terms import Feature, Step, Term, size_of, step
+from .factors import ABOVE, AT_MOST, FALL, LINE, LOG, MEMBER, OPPOSITE, RISE, Factor
 from .knots import rivals_of, round_knots
 
 NUMBER, CATEGORY, ORDERED, WHOLE = range(4)  # a WHOLE variable is a term that is never cut or multiplied
@@ -37,14 +37,23 @@ class Variable:
     knots: tuple[float, ...] = ()
     log_shift: float | None = None
     codes: tuple[int, ...] = ()
+    low: float = 0.0
 
     @classmethod
-    def of_number(cls, term: Term, values: np.ndarray, may_log: bool = False) -> "Variable":
+    def of_number(cls, term: Term, values: np.ndarray, lowest: float | None = None) -> "Variable":
+        """Only a column, whose `lowest` value in the whole table is known, is offered with a logarithm."""
         ordered = np.sort(values)
         knots = round_knots(ordered)
-        shift = _log_shift(ordered) if may_log and len(knots) > 1 else None
+        shift = _log_shift(ordered, lowest) if lowest is not None and len(knots) > 1 else None
         return cls(
-            term, NUMBER, values, knots.searchsorted(values), len(knots) + 1, (*knots.tolist(),), shift
+            term,
+            NUMBER,
+            values,
+            knots.searchsorted(values),
+            len(knots) + 1,
+            (*knots.tolist(),),
+            shift,
+            low=lowest or 0.0,
         )
 
     @classmethod
@@ -99,10 +108,6 @@ class Variable:
                 marks[2] = np.bincount(self.bins, self.logs - self.logs.mean()) / counts / self.logs.std()
         return marks
 
-    @cached_property
-    def low(self) -> float:
-        return float(self.values.min())
-
     def complement(self, members: str) -> str:
         """The other categories."""
         return self.tidied(members.translate(_FLIP))
@@ -114,11 +119,39 @@ class Variable:
         inside = members.count("1", 0, -1)
         return members[:-1] + "01"[self.kind == CATEGORY and inside > self.n_bins - inside]
 
+    def opposite(self, factor: Factor) -> Factor:
+        """The other side of a condition or a hinge. Any other factor stays as it is."""
+        if factor.shape == MEMBER:
+            return factor._replace(members=self.complement(factor.members))
+        return factor._replace(shape=OPPOSITE.get(factor.shape, factor.shape))
+
+    def plainer_side(self, condition: Factor) -> Factor:
+        """Alone, a condition and its opposite make the same term. This is the shorter one, or the rarer."""
+
+        def burden(side: Factor) -> tuple[int, int, Factor]:
+            if side.shape == MEMBER:
+                return (
+                    self.size_of(side),
+                    self.counts @ (np.frombuffer(side.members.encode(), np.uint8) & 1),
+                    side,
+                )
+            below = self.counts[: self.knots.index(side.knot) + 1].sum()
+            return 0, below if side.shape == AT_MOST else len(self.bins) - below, side
+
+        other = self.opposite(condition)
+        return (
+            condition
+            if other.shape == MEMBER and "1" not in other.members
+            else min(condition, other, key=burden)
+        )
+
     def size_of(self, factor: Factor) -> int:
         """`Model.size`'s count for the factor, without building it."""
         if factor.shape == MEMBER:
             return factor.members.count("1") if factor.members[-1] == "0" else factor.members.count("0") + 1
-        moved = 2 * (factor.knot != 0 or factor.shape in (FALL, ABOVE, AT_MOST))
+        if factor.is_condition:
+            return size_of([self._unlimited]) + 2
+        moved = 2 * (factor.knot != 0 or factor.shape == FALL)
         return self._size + moved + {RISE: 2, FALL: 2, LOG: 1}.get(factor.shape, 0)
 
     def term_of(self, factor: Factor) -> Term:
@@ -135,11 +168,23 @@ class Variable:
             assert isinstance(base, Feature)
             return step("log", step("add", base._replace(low=self.low), knot))  # held, since log mirrors
         if shape in (ABOVE, AT_MOST):
-            return step("gt" if shape == ABOVE else "le", base, knot)
+            return step("gt" if shape == ABOVE else "le", self._unlimited, knot)
         if shape == FALL:
             return step("max", step("sub", knot, base) if knot else step("mul", -1.0, base), 0.0)
         moved = step("sub", base, knot) if knot > 0 else step("add", base, -knot)
         return moved if shape == LINE else step("max", moved, 0.0)
+
+    @cached_property
+    def _unlimited(self) -> Term:
+        """The term without the limits that hold it. They lie beyond every knot, so they change no step."""
+        term = self.term
+        while (
+            isinstance(term, Step)
+            and term.primitive.name in ("min", "max")
+            and isinstance(term.operands[1], float)
+        ):
+            term = term.operands[0]
+        return term
 
     @cached_property
     def _size(self) -> int:
@@ -151,6 +196,7 @@ _FLIP = str.maketrans("01", "10")
 
 def variables_of(data: TrainingData, extrapolate: bool) -> Iterator[Variable]:
     """A variable for each column that varies, and one for each that is sometimes missing."""
+    ends = data.ends
     for position, column in enumerate(data.columns):
         if column.kind == "ignored":
             continue
@@ -162,10 +208,11 @@ def variables_of(data: TrainingData, extrapolate: bool) -> Iterator[Variable]:
                 yield variable
         present = np.sort(cells[~missing]) if column.kind == "number" else cells[:0]
         if len(present) and present[0] < present[-1]:
-            feature = _number_feature(position, present, extrapolate)
+            feature = _number_feature(position, present, ends[:, position], extrapolate)
             filled = np.where(missing, feature.fill, cells)
             values = ((filled - feature.offset) / feature.scale).clip(feature.low, feature.high)
-            yield Variable.of_number(feature, values, may_log=not feature.is_scaled)
+            lowest = None if feature.is_scaled else max(feature.low, ends[0, position].item())
+            yield Variable.of_number(feature, values, lowest)
         if 0 < np.count_nonzero(missing) < len(cells):
             yield Variable.of_missing(position, missing)
 
@@ -174,11 +221,12 @@ def term_values(terms: list[Term], cells: np.ndarray) -> np.ndarray:
     return Runner(terms).values(cells) if terms else np.empty((0, len(cells)))
 
 
-def _number_feature(position: int, ordered: np.ndarray, extrapolate: bool) -> Feature:
-    """The column in its own units, unless products of those would overflow or lose their digits."""
+def _number_feature(position: int, ordered: np.ndarray, ends: np.ndarray, extrapolate: bool) -> Feature:
+    """The held column, in its own units unless products of those would overflow or lose their digits."""
     tail = len(ordered) // 50
     first, median, last = ordered[[tail, (len(ordered) - 1) // 2, -1 - tail]].tolist()
     reach = _FENCE * (last - first) or math.inf
+    ordered = np.r_[ends[0], ordered, ends[1]]  # those of the whole table, if these rows are a sample
     low, high = ordered[(ordered >= first - reach) & (ordered <= last + reach)][[0, -1]].tolist()
     feature, span = Feature(position, fill=median), high - low
     if not max(1e-30, 1e-7 * abs(median)) < span < 1e30:
@@ -190,10 +238,9 @@ def _number_feature(position: int, ordered: np.ndarray, extrapolate: bool) -> Fe
     return feature
 
 
-def _log_shift(ordered: np.ndarray) -> float | None:
+def _log_shift(ordered: np.ndarray, low: float) -> float | None:
     """What to add before the logarithm, or None if that is undefined or close to a straight line."""
-    low, high = ordered[0], ordered[-1]
-    if low < 0 or high < 2 * low:
+    if low < 0 or ordered[-1] < 2 * low:
         return None
     if low > 0:
         return 0.0 if low >= _LEAST_LOGGED else None

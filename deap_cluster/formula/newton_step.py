@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 LEAST_RIDGE = 3e-4  # or a steep line would pass for a step
 _SHRINKAGE = 0.4  # nats, for each nat of a term's description length
 _CLEAR_EFFECT = 4.0  # a weight that moves the score by more than this is hardly shrunk
+_FIRST_ADDS = 4  # terms in one step, plus a third of those present
 _DOUBT = 0.1  # the share of its saved prices that a step must gain, or else its weights are refitted
 _JITTER = 3e-6  # keeps a float32 Gram matrix positive
 _SLACK = 0.5  # nats; a step on a sample of the rows may lose this much on all of them
@@ -40,7 +41,7 @@ class Score(NamedTuple):
 
 
 class Residuals(NamedTuple):
-    """What is left to explain in one score. `figures` has the residual, curvature and weight of each row."""
+    """What is left to explain in one score. `figures` stacks `values`, `curvatures` and `weights`."""
 
     fit: "Fit"
     number: int
@@ -52,11 +53,26 @@ class Residuals(NamedTuple):
     def products(self) -> tuple[Product, ...]:
         return self.fit.scores[self.number].products
 
+    @property
+    def values(self) -> np.ndarray:
+        return self.figures[0]
+
+    @property
+    def curvatures(self) -> np.ndarray:
+        return self.figures[1]
+
+    @property
+    def weights(self) -> np.ndarray:
+        return self.figures[2]
+
+    def thinned(self, stride: int) -> "Residuals":
+        """Only every so many of the rows."""
+        return self._replace(rows=self.rows[::stride].copy(), figures=self.figures[:, ::stride].copy())
+
     def design(self, records: np.ndarray) -> tuple[Design, np.ndarray]:
         """The design of some products, and the residuals that go with it."""
-        residuals, curvatures, weights = self.figures
-        design = self.fit.basis.design(records, self.rows, curvatures, weights)
-        return design, (residuals / np.sqrt(curvatures)).astype(np.float32)
+        design = self.fit.basis.design(records, self.rows, self.curvatures, self.weights)
+        return design, (self.values / np.sqrt(self.curvatures)).astype(np.float32)
 
 
 class Trial(NamedTuple):
@@ -94,7 +110,7 @@ class NewtonStep:
         self.gram.flat[:: len(self.gram) + 1] += score.ridge + _JITTER * self.gram.diagonal()
         level = score.bias + score.weights @ self.design.means[:count]
         self.start = self._trial(np.arange(count), scaled, level, fit.values[residuals.number])
-        self.level = level + residuals.figures[0].sum() / (residuals.figures[1].sum() + 1e-30)
+        self.level = level + residuals.values.sum() / (residuals.curvatures.sum() + 1e-30)
 
     def if_better(self) -> tuple[Score, np.ndarray] | None:
         """The new score and its values, unless no step lowers the objective."""
@@ -134,7 +150,7 @@ class NewtonStep:
 
     def _attempt(self, max_drops: int) -> Trial:
         count = len(self.score.products)
-        max_adds = 4 + count // 3
+        max_adds = _FIRST_ADDS + count // 3
         chosen, scaled = select(
             self.gram, self.slopes, self.candidates, count, max_adds, max_drops, self.room
         )
@@ -220,7 +236,7 @@ class NewtonStep:
         if (
             not self.fit.is_projection
         ):  # the precision that the weights themselves suggest, as if one more were 1
-            ridge = max(float(1.0 * (len(weights) + 1) / (trial.scaled @ trial.scaled + 1)), LEAST_RIDGE)
+            ridge = max(float((len(weights) + 1) / (trial.scaled @ trial.scaled + 1)), LEAST_RIDGE)
         return Score(
             products, np.append(weights, np.zeros(len(idle))) if idle else weights, bias, ridge
         ), trial.values
