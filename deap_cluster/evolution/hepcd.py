@@ -131,6 +131,8 @@ class HEPCD(Hook):
 
     def start(self, run: Run) -> None:
         self._check_refine()
+        if self.describe is None and not isinstance(self.toolbox, TableToolbox):
+            self._vectors(run.population)  # refuses trees now, and not half way through the run
         self.ngen = run.ngen
         if getattr(self.toolbox, "plain", None) is getattr(run.toolbox, "plain", run):
             self.toolbox = run.toolbox  # the view whose budget has the run's deadline

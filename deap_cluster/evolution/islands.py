@@ -38,8 +38,8 @@ def evolve_islands(
     """Run `evolve(population, toolbox, ngen=..., **settings)` on each island: one of our loops, or DEAP's.
 
     Every `interval` generations, copies of each island's best `migrants` replace the next island's worst.
-    `n_jobs` islands run at once in other processes, and all end after `max_time` seconds. Seeds are drawn
-    before the work is split, so the number of processes cannot change the result.
+    `n_jobs` islands run at once in other processes, and our loops end after `max_time` seconds. Seeds are
+    drawn before the work is split, so the number of processes cannot change the result.
 
     Returns the populations and a log for each.
     """

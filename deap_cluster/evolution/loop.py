@@ -137,7 +137,12 @@ def _advance(run: Run, breed: Breed, resumable: Resumable | None) -> None:
 
 
 def _first_generation(run: Run) -> tuple[Stack, int]:
-    population = run.population.unscored() if run.batches else run.population
+    population = run.population
+    if run.batches:
+        if not len(population.unevaluated()):  # a run that is continued must not lose its best to a batch
+            with run.toolbox.budget.until(math.inf):
+                run.note_best(*run.leader(population), 0)
+        population = population.unscored()
     waiting = len(population.unevaluated())
     with run.batches.fresh() if run.batches else ExitStack():
         evaluated = _evaluate_in_time(run.toolbox, population)

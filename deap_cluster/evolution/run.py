@@ -65,7 +65,7 @@ class Run:
         """Make `population` the next generation."""
         if not self.is_approximate and (evaluation := dispatch.builtin_evaluation(self.toolbox)):
             self.is_approximate = evaluation.screens
-        holder, row = self._leader(population)
+        holder, row = self.leader(population)
         # A batch's winner is often just lucky, so the log follows the best so far.
         is_outdone = self.batches and self.improved_at >= 0 and not holder.beats(row, self.best)
         summary = self.figures_of(self.best, 0) if is_outdone else self.figures_of(holder, row)
@@ -80,7 +80,7 @@ class Run:
         self.population = population
         self.generation += 1
 
-    def _leader(self, population: Stack) -> tuple[Stack, int]:
+    def leader(self, population: Stack) -> tuple[Stack, int]:
         """A stack and the row in it of the population's best, with its fitness on the whole table."""
         row = population.best_row()
         if self.batches is None:
@@ -130,7 +130,7 @@ class Run:
             if self.population.parts is not None and returned.equals(self.population):
                 returned.parts = self.population.parts
             self.logbook[-1]["nevals"] += dispatch.evaluate(self.toolbox, returned)
-            self.note_best(*self._leader(returned), self.generation)
+            self.note_best(*self.leader(returned), self.generation)
             self.population = returned
         return stop or self.ended
 

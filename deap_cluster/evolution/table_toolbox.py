@@ -46,6 +46,11 @@ class TableToolbox(Toolbox):
         else:
             self.register("select", tournament)
 
+    @property
+    def targets(self) -> np.ndarray:
+        """The numbers or class numbers of the rows that `outputs` covers, which may be a batch."""
+        return self.evaluation.read_only_targets
+
     def outputs(self, population: Any, X: Any = None) -> np.ndarray:
         """Raw outputs on the toolbox's rows or on `X`, shaped (individuals, rows).
 
@@ -69,6 +74,7 @@ class TableToolbox(Toolbox):
         """
         self._check_evaluate("toolbox.on")
         other = copy.copy(self)
+        vars(other).pop("case_errors", None)  # a registered one would go on reading the old rows
         other.data = _labelled(self.data, X, y, sample_weight)
         other.space = copy.copy(self.space)  # so that `evolve` does not trust a fitness from other rows
         other.define_evaluation(self.evaluation.on(other.data))

@@ -49,8 +49,9 @@ class NetworkEvaluation(TableEvaluation):
 
     def take(self, rows: np.ndarray) -> Self:
         some = copy.copy(self)
-        for cached in ("_exact_table", "_target_moments", "read_only_targets"):
-            vars(some).pop(cached, None)
+        for name in vars(self):
+            if isinstance(getattr(type(self), name, None), cached_property):
+                delattr(some, name)
         some.data, some.table = self.data.take(rows), self.table.take(rows)
         if "_exact_table" in vars(self):
             some._exact_table = self._exact_table.take(rows)

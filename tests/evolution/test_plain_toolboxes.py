@@ -285,3 +285,14 @@ def test_islands_run_deaps_own_loops():
     settings = {"cxpb": 0.5, "mutpb": 0.2, "verbose": False}
     _, logs = evolve_islands(populations, toolbox, algorithms.eaSimple, 5, interval=2, **settings)
     assert [log.select("gen") for log in logs] == [list(range(6))] * 2
+
+
+def test_hepcd_asks_for_a_description_before_the_run_starts():
+    toolbox, seen = sphere(), []
+    toolbox.register("refine", lambda individual: individual)
+    population = toolbox.population(n=10)
+    population[0].append(1.0)
+    hooks = [lambda gen, *_: seen.append(gen), deap_cluster.HEPCD(toolbox)]
+    with pytest.raises(ValueError, match="describe"):
+        deap_cluster.evolve(population, toolbox, 20, hooks=hooks)
+    assert seen == []

@@ -309,3 +309,24 @@ def test_the_best_lines_are_those_of_weighted_least_squares():
     middle = np.average(targets, weights=weights)
     assert slopes == pytest.approx([slope, slope, 0, 0])
     assert intercepts == pytest.approx([intercept, intercept - 1e8 * slope, middle, middle])
+
+
+def test_registered_case_errors_follow_a_batch_and_never_pose_as_held_out_ones(method):
+    toolbox, shapes = method.make_toolbox(X, numbers_of(X), selection="lexicase", random_state=0), set()
+
+    def absolute_errors(population):
+        shapes.add((errors := np.abs(toolbox.outputs(population) - toolbox.targets)).shape)
+        return errors
+
+    toolbox.register("case_errors", absolute_errors)
+    population, _ = method.evolve(toolbox.population(n=20), toolbox, 3, batch_size=10)
+    assert shapes == {(20, 10)}
+    assert toolbox.targets.tolist() == numbers_of(X).tolist()
+    assert toolbox.on(NEW_X, numbers_of(NEW_X)).case_errors(population).shape == (20, 60)
+
+
+def test_a_run_that_goes_on_with_batches_keeps_its_best(method):
+    toolbox = method.make_toolbox(X, numbers_of(X), random_state=0)
+    population, first = method.evolve(toolbox.population(n=60), toolbox, 10)
+    _, second = method.evolve(population, toolbox, 3, batch_size=2)
+    assert second[0]["best"] == pytest.approx(first[-1]["best"])
