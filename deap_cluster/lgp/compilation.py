@@ -28,6 +28,7 @@ class Compilation(Operator):
     head: by a logistic regression on the outputs.
     auto: as "head", unless your own fitness looks at nothing but the signs, and prefers them.
 
+    "Your own" is the fitness given to `make_toolbox`. If you replace `evaluate` instead, name the rule.
     A regression has no rule. Under "mse" its model is the best straight line through the output.
     """
 
