@@ -34,7 +34,7 @@ _MOST_LISTED = 10
 _NOT_IN_FINGERPRINT = ("max_time", "n_jobs", "verbose", "checkpoint", "random_state", "initial_population")
 
 
-class _Witness(Hook):
+class _RunKeeper(Hook):
     """Keeps the run, so that the model can be built even after Ctrl-C."""
 
     run: Run | None = None
@@ -44,7 +44,11 @@ class _Witness(Hook):
 
 
 def _warn_of_left_out(columns: tuple[Column, ...]) -> None:
-    left_out = [f"{each.name!r} ({each.reason})" for each in columns if each.reason not in ("", "empty")]
+    left_out = [
+        f"{each.name!r} ({each.reason}{', but for whether one is missing' * (each.kind == 'date')})"
+        for each in columns
+        if each.reason not in ("", "empty")
+    ]
     if left_out:
         listed = ", ".join(left_out[:_MOST_LISTED]) + ", ..." * (len(left_out) > _MOST_LISTED)
         advice = "Drop them to silence this, or give one that holds measurements a float dtype."
@@ -99,7 +103,7 @@ class EvolvedEstimator(BaseEstimator, ABC):
         check_count("population_size", self.population_size, 2, 10**7)
         check_count("generations", self.generations, 0)
         max_rows = None if self.max_rows is None else check_count("max_rows", self.max_rows, 10)
-        seed, witness = as_seed(self.random_state), _Witness()
+        seed, keeper = as_seed(self.random_state), _RunKeeper()
         hooks = checked_hooks(self.hooks)
         started = now()
         with watching_for_ctrl_c(), one_blas_thread(), ExitStack() as cleanup:
@@ -112,13 +116,13 @@ class EvolvedEstimator(BaseEstimator, ABC):
             checkpoint = None if self.checkpoint is None else self._checkpoint(rows, seed, population)
             control = {"stall": self.stall, "checkpoint": checkpoint, "verbose": self.verbose}
             try:
-                self._evolve(population, toolbox, [witness, *hooks], **control)
+                self._evolve(population, toolbox, [keeper, *hooks], **control)
             except KeyboardInterrupt:
-                if witness.run is not None and witness.run.generation >= 0:
-                    self._keep(witness.run, X, rows)
+                if keeper.run is not None and keeper.run.generation >= 0:
+                    self._keep(keeper.run, X, rows)
                 raise
-            assert witness.run is not None
-            self._keep(witness.run, X, rows)
+            assert keeper.run is not None
+            self._keep(keeper.run, X, rows)
         return self
 
     def _n_individuals(self) -> int:

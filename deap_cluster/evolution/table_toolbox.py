@@ -74,7 +74,7 @@ class TableToolbox(Toolbox):
         """
         self._check_evaluate("toolbox.on")
         other = copy.copy(self)
-        vars(other).pop("case_errors", None)  # a registered one would go on reading the old rows
+        other.__dict__.pop("case_errors", None)  # a registered one would go on reading the old rows
         other.data = _labelled(self.data, X, y, sample_weight)
         other.space = copy.copy(self.space)  # so that `evolve` does not trust a fitness from other rows
         other.define_evaluation(self.evaluation.on(other.data))

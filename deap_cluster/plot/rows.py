@@ -11,7 +11,7 @@ from matplotlib.colors import ListedColormap
 from matplotlib.patches import Patch
 
 from ..data.schema import read_cells
-from ..data.targets import checked_numbers
+from ..data.targets import checked_numbers, positions_among
 from ..fitted import Model
 from ..model.conditions import operands_of
 from .canvas import LITERAL, axes_for, checked_model, colours, folded, legend_beside, score_title
@@ -26,22 +26,12 @@ _LINEAR_EFFECTS = 10.0
 _WEIGHT_STYLE: dict[str, Any] = {"va": "center", "fontsize": "x-small", "color": "0.35"}
 
 
-def _class_numbers(model: Model, y: Any, n_rows: int) -> np.ndarray:
-    labels = np.ravel(y)
-    if len(labels) != n_rows:
-        raise ValueError(f"X and y have inconsistent lengths: {n_rows} rows and {len(labels)} labels")
-    numbers = pd.Index(model.plain_classes).get_indexer(labels)
-    if (numbers < 0).any():
-        stranger = labels[numbers < 0].tolist()[0]
-        raise ValueError(f"y holds {stranger!r}, but the model's classes are {model.plain_classes}")
-    return numbers
-
-
 def _axis(model: Model, X: Any) -> tuple[np.ndarray, list[float], str]:
     """Each row's place along a lone term or else along the score, where the label changes, and a title."""
+    cutoff = model.cutoff[1]
     if len(model.terms) != 1 or not model.weights.any():
-        return model.scores(X)[:, 0], [0.0], "score"
-    term, threshold = model.terms[0], -model.biases[0] / model.weights[0, 0]
+        return model.scores(X)[:, 0], [cutoff], "score"
+    term, threshold = model.terms[0], (cutoff - model.biases[0]) / model.weights[0, 0]
     roots = set(operands_of(term, "square") or operands_of(term, "mul"))
     if len(roots) != 1 or threshold <= 0:
         return model.term_values(X)[:, 0], [threshold], "program output"
@@ -99,7 +89,7 @@ def class_outputs(model: Model, X: Any, y: Any, ax: Axes | None = None) -> Axes:
         found = "is a regression" if model.classes is None else f"has {len(model.classes)}"
         raise ValueError(f"class_outputs draws two classes, and this model {found}")
     outputs, thresholds, title = _axis(model, X)
-    numbers = _class_numbers(model, y, len(outputs))
+    numbers = positions_among(model.plain_classes, y, len(outputs))
     sides = {number: outputs[numbers == number] for number in np.unique(numbers).tolist()}
     edges, axis = _bin_edges(list(sides.values()), thresholds)
 
@@ -231,7 +221,11 @@ def decision_boundary(
 
 
 def _colour_numbers(model: Model, y: Any, n_rows: int) -> np.ndarray:
-    return checked_numbers(y, n_rows) if model.classes is None else _class_numbers(model, y, n_rows)
+    return (
+        checked_numbers(y, n_rows)
+        if model.classes is None
+        else positions_among(model.plain_classes, y, n_rows)
+    )
 
 
 def _padded(low: float, high: float) -> tuple[float, float]:

@@ -133,7 +133,7 @@ def _places(logbook: Any, x: str) -> np.ndarray:
         places = [entry.get("nevals", entry.get("evals")) for entry in logbook]
     if None in places:
         raise ValueError(f"the logbook does not record {x}; those of deap_cluster's loops do")
-    return np.array(places) if x == "seconds" else np.cumsum(places)
+    return np.array(places) if x == "seconds" else np.array(places).cumsum()
 
 
 def _series(logbook: Any, field: str, x: str) -> tuple[np.ndarray, np.ndarray]:

@@ -252,3 +252,11 @@ def test_a_wrong_argument_is_named_and_leaves_no_empty_figure(draw, message, hep
 def test_a_network_shows_a_products_cap():
     capped = step("min", step("mul", step("pow", A, 2.5), B), 40.0)
     assert {"Π\nat most 40", "2.5"} <= set(texts(plot.network(model_of([capped], [7]))))
+
+
+@pytest.mark.parametrize(
+    ("terms", "weights", "place"), [([A, B], [1, 1], np.log(3)), ([A], [2], np.log(3) / 2)]
+)
+def test_the_threshold_is_drawn_where_the_model_has_it(terms, weights, place):
+    model = model_of(terms, weights, 0.0).replace(threshold=0.75)
+    assert upright_lines(plot.class_outputs(model, MOONS[0], ["no", "yes"] * 60))[-1] == pytest.approx(place)
