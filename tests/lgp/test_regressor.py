@@ -8,8 +8,11 @@ import pytest
 from deap_cluster import LGPRegressor
 from deap_cluster.data.training import TrainingData
 from deap_cluster.lgp import regression
+from deap_cluster.lgp.algebra import WeightedSum, smallest_equal
 from deap_cluster.lgp.regression.combination import Combination
 from deap_cluster.lgp.regression.forms import PRODUCT, STANDARDISED_SUM, SUM
+from deap_cluster.lgp.regression.tidying import tidied
+from deap_cluster.model.syntax import parse_term
 
 
 def columns(rows=300, seed=0, low=1.0, high=4.0):
@@ -46,6 +49,25 @@ def test_a_law_is_found_in_any_units(unit, target_unit):
     y = X.eval("a / b + c * d") * target_unit
     fitted = LGPRegressor(random_state=0).fit(X * unit, y)
     assert fitted.predict(X * unit) / y.to_numpy() == pytest.approx(1, rel=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("roundabout", "plain"),
+    [
+        ("b * (a * c / b + d) / (a + b)", "(a * c + b * d) / (a + b)"),
+        ("(a**4 + a**2) / (a**2 * (b + 1))", "(a**2 + 1) / (b + 1)"),
+        ("sqrt(a) * sqrt(a) * tanh(b) / tanh(b)", "a"),
+        ("c / pow(a * b, -0.5)", "c * sqrt(a * b)"),
+        ("exp(log(a)) * min(b, 9) * sin(-c)", "a * b * sin(c)"),
+    ],
+)
+def test_a_finished_formula_loses_what_cancels_on_the_training_rows(roundabout, plain):
+    data = TrainingData.of(columns(), noise(), task="regression")
+    total, wanted = (WeightedSum.of(parse_term(each, data.columns)) for each in (roundabout, plain))
+    assert (
+        smallest_equal(total, tidied(total, data.cells, regression.PRIMITIVES), data.cells).size
+        == wanted.size
+    )
 
 
 def test_a_noisy_law_keeps_its_shape():

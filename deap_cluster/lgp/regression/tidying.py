@@ -3,8 +3,10 @@
 A result counts only if it has the same values on the training rows.
 """
 
+import operator
 from collections import Counter
 from collections.abc import Collection
+from functools import reduce
 
 import numpy as np
 
@@ -20,7 +22,15 @@ _HIGHEST_POWER = 12
 def tidied(total: WeightedSum, cells: np.ndarray, names: Collection[str]) -> list[WeightedSum]:
     """Other ways to write `total` with the primitives `names`. The caller must check their values."""
     ways = ((False, False), (True, False), (True, True))
-    return [_Canceller(*way, cells, names).rewrite(total) for way in ways]
+    with np.errstate(all="ignore"):
+        return [_Canceller(*way, cells, names).rewrite(total) for way in ways]
+
+
+def _joined(powers: Counter[Term], others: Counter[Term], times: int = 1) -> Counter[Term]:
+    """The powers in one product, multiplied by another that is raised to `times`."""
+    joined = powers.copy()
+    joined.update({factor: times * power for factor, power in others.items()})
+    return joined
 
 
 class _Canceller(Rewriter):
@@ -40,8 +50,12 @@ class _Canceller(Rewriter):
         if name in ("mul", "square") and first.weights and last.weights:
             return self._times(first, last)
         if name == "div" and last.weights:
-            lead, powers = self._as_factor(last)
-            return self._times(first, self._monomial(Counter({k: -v for k, v in powers.items()}), 1 / lead))
+            return self._times(first, self._raised(last, -1))
+        if name == "pow" and first.weights and not last.weights:
+            if abs(last.bias) == 0.5 and "sqrt" in self.names:
+                return self._raised(WeightedSum.of(step("sqrt", first.term())), round(2 * last.bias))
+            if last.bias in (-2, -1, 2) and "div" in self.names:
+                return self._raised(first, round(last.bias))
         if name in ("min", "max"):  # one that always takes the same side does nothing
             lead = (first.values(self.cells) - last.values(self.cells)) * (1 if name == "max" else -1)
             if lead.min() >= 0 or lead.max() <= 0:
@@ -62,12 +76,22 @@ class _Canceller(Rewriter):
 
     def _as_factor(self, total: WeightedSum) -> tuple[float, Counter[Term]]:
         """A number and powers whose product is `total`."""
+        summands = self._summands(total)
+        shared = reduce(operator.and_, (powers for _, powers in summands)) if len(summands) > 1 else Counter()
+        if shared:
+            total = WeightedSum()
+            for weight, powers in summands:
+                total = total.plus(self._monomial(_joined(powers, shared, -1), weight))
         lead, rest = total.factored()
         if self._is_negative(rest):
             lead, rest = -lead, rest.times(-1.0)
         if len(rest.weights) > 1 or rest.bias:
             self._sums[rest.term()] = rest
-        return lead, self._powers_of(rest.term())
+        return lead, _joined(shared, self._powers_of(rest.term()))
+
+    def _raised(self, total: WeightedSum, power: int) -> WeightedSum:
+        lead, powers = self._as_factor(total)
+        return self._monomial(_joined(Counter(), powers, power), float(np.float64(lead) ** power))
 
     def _powers_of(self, term: Term) -> Counter[Term]:
         return Counter() if term == 1.0 else self._powers.get(term) or Counter({term: 1})
@@ -85,9 +109,7 @@ class _Canceller(Rewriter):
         total = WeightedSum()
         for weight, powers in sides[0]:
             for other_weight, other_powers in sides[1]:
-                joined = powers.copy()
-                joined.update(other_powers)
-                total = total.plus(self._monomial(joined, weight * other_weight))
+                total = total.plus(self._monomial(_joined(powers, other_powers), weight * other_weight))
         return total
 
     def _summands(self, total: WeightedSum) -> list[tuple[float, Counter[Term]]]:
@@ -95,6 +117,12 @@ class _Canceller(Rewriter):
         return summands + [(total.bias, Counter())] * bool(total.bias)
 
     def _monomial(self, powers: Counter[Term], weight: float) -> WeightedSum:
+        for factor, power in powers.items():
+            if isinstance(factor, Step) and factor.primitive.name == "sqrt" and abs(power) > 1:
+                others = _joined(powers, Counter({factor: power // 2}), -2)
+                return self._monomial(
+                    _joined(others, self._powers_of(factor.operands[0]), power // 2), weight
+                )
         kept = Counter({factor: powers[factor] for factor in self.in_order(powers) if powers[factor]})
         above, below = (
             product(self._power(factor, sign * power) for factor, power in kept.items() if sign * power > 0)
