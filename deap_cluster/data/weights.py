@@ -96,7 +96,7 @@ def credible_counts(
     minorities = np.sort(counts[conflicts & (counts < largest)])
     if not len(minorities):
         minorities = np.sort(counts[conflicts])
-    once = minorities[min(np.count_nonzero(~conflicts) - 1, len(minorities) // 4)]
+    once = minorities[min(int((~conflicts).sum()) - 1, len(minorities) // 4)]
     return np.clip(counts / once, 1, credible)
 
 

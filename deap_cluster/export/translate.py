@@ -22,7 +22,7 @@ def translate(primitive: Primitive, operands: Sequence[Node]) -> Node:
 def _protected(primitive: Primitive, operands: Sequence[Node]) -> Node:
     if primitive.is_builtin:
         return apply("clip", Reader(guarded=False).run(primitive.function, operands), -LIMIT, LIMIT)
-    from ..model.rewriting import catches_division  # it imports numba, as a user's primitive has already
+    from ..model.numba_copies import catches_division  # it imports numba, as a user's primitive has already
 
     reader = Reader(guarded=True, zero_raises=catches_division(primitive.function))
     result = reader.run(primitive.function, operands)
