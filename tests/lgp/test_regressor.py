@@ -4,9 +4,11 @@ import benchmark_laws
 import numpy as np
 import pandas as pd
 import pytest
+from estimator_cases import outcome
 
 from deap_cluster import LGPRegressor
 from deap_cluster.data.training import TrainingData
+from deap_cluster.evolution import Hook
 from deap_cluster.lgp import regression
 from deap_cluster.lgp.algebra import WeightedSum, smallest_equal
 from deap_cluster.lgp.regression.combination import Combination
@@ -111,6 +113,31 @@ def test_only_the_given_primitives_appear(primitives):
     fitted = LGPRegressor(primitives=primitives, generations=60, population_size=200, random_state=0)
     model = fitted.fit(X, X.eval("a**3 * sqrt(b) + sin(c)")).model_
     assert {each.primitive.name for each in model.steps} <= {*primitives, "add", "sub", "mul", "min", "max"}
+
+
+class Interrupter(Hook):
+    def __init__(self, at):
+        self.at, self.seen = at, []
+
+    def after_generation(self, run):
+        self.seen.append(run.generation)
+        if run.generation == self.at:
+            raise KeyboardInterrupt
+        return False
+
+
+@pytest.mark.parametrize("seed", [0, None])
+def test_a_run_resumes_in_the_middle_of_a_later_attempt(seed, tmp_path):
+    X = columns(600, low=-2)
+    y = X.eval("abs(a) * b + c") + 0.1 * noise(600)
+    settings = {"generations": 100, "population_size": 100, "random_state": seed}
+    for at, first in ((45, 0), (80, 45)):
+        with pytest.raises(KeyboardInterrupt):
+            LGPRegressor(checkpoint=tmp_path, hooks=[hook := Interrupter(at)], **settings).fit(X, y)
+        assert hook.seen[0] == first
+    resumed = LGPRegressor(checkpoint=tmp_path, hooks=[hook := Interrupter(None)], **settings).fit(X, y)
+    assert hook.seen == list(range(80, 101))
+    assert seed is None or outcome(resumed, X) == outcome(LGPRegressor(**settings).fit(X, y), X)
 
 
 def test_a_warm_start_begins_at_the_earlier_formula():

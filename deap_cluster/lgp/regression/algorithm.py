@@ -108,6 +108,8 @@ class _Referee(Hook):
     def after_generation(self, run: Run) -> bool:
         formula, generation = self.search.best.candidate, run.generation
         run.logbook[-1]["best"] = formula.error
+        # Earlier generations' fitness belongs to other combinations.
+        run.best = run.population.take(np.array([run.population.best_row()]))
         if formula.length < self.length:
             self.length, self.improved_at = formula.length, generation
         if formula.is_exact:

@@ -45,7 +45,7 @@ class Problem:
     def __init__(
         self, data: TrainingData, primitives: tuple[Primitive, ...], length: int, budget: Budget
     ) -> None:
-        self.data = data
+        self.data, self.budget = data, budget
         self._machines: dict[bool, tuple[Interpreter, Rewiring]] = {}
         for standardised in (False, True):
             inputs: list[Term] = [*(standardised_features if standardised else _law_features)(data)]

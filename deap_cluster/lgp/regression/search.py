@@ -37,7 +37,8 @@ class Search(Evaluation):
         self.max_parts = min(max_parts, max(len(problem.data.targets) // 3, 1))
         self.schedule = Schedule()
         self.records: dict[Shape, Record] = {}
-        self.attempt = self._new_attempt(problem.shapes[0])
+        # The same rows for every seed, so that a checkpoint's first generation can be checked.
+        self.attempt = self._new_attempt(problem.shapes[0], np.random.default_rng(0))
 
     def values(self, genes: np.ndarray) -> np.ndarray:
         self.problem.space.check(genes)
@@ -53,9 +54,12 @@ class Search(Evaluation):
 
     def open(self, programs: np.ndarray) -> None:
         """Give each shape a first record, from the columns alone and from the first population."""
+        generator = self.randomness.generator()
         for shape in self.problem.shapes:
-            attempt = self._new_attempt(shape)
-            numbers = self.randomness.generator().permutation(len(self.problem.space.inputs))[: len(programs)]
+            if self.problem.budget.seconds_left() <= 0 and not shape.standardised:
+                continue
+            attempt = self._new_attempt(shape, generator)
+            numbers = generator.permutation(len(self.problem.space.inputs))[: len(programs)]
             offers = np.concatenate([self.problem.rewiring.inputs(numbers), programs])
             self.conclude(attempt.offered(offers[distinct_best(attempt.errors(offers), _OPENING_OFFERS)]))
             # The best programs of an earlier fit come first, and may help only together.
@@ -83,7 +87,7 @@ class Search(Evaluation):
         schedule = self.schedule.after(self.attempt.shape, self.attempt.work)
         shape, builds_on_record = schedule.choose({key: each.candidate for key, each in self.records.items()})
         # A law hides among its approximations. Dearer or fewer parts, and fewer primitives, thin those out.
-        attempt = self._new_attempt(shape, float(generator.choice(_LAW_EVIDENCE)))
+        attempt = self._new_attempt(shape, generator, float(generator.choice(_LAW_EVIDENCE)))
         if builds_on_record:
             parts = self.records[shape].parts
             share = generator.uniform(0.5, 1.5) if shape.standardised else generator.uniform(0.3, 1.0)
@@ -93,8 +97,10 @@ class Search(Evaluation):
             attempt = replace(attempt, max_parts=max_parts, menu=self.problem.short_menu(generator))
         self.schedule, self.attempt = schedule, attempt
 
-    def _new_attempt(self, shape: Shape, evidence: float = LAW_ROWS) -> Attempt:
-        rows = self.problem.sample(shape, self.randomness.generator())
+    def _new_attempt(
+        self, shape: Shape, generator: np.random.Generator, evidence: float = LAW_ROWS
+    ) -> Attempt:
+        rows = self.problem.sample(shape, generator)
         max_parts = self.max_parts if shape.standardised else min(_LAW_PARTS[-1], self.max_parts)
         return Attempt(self.problem.start(shape, rows, evidence), rows, self.problem.menu(shape), max_parts)
 
