@@ -114,8 +114,8 @@ def fit_operon(X, y, options, seed):
         optimizer_iterations=5,
         n_threads=1,
         random_state=seed + 1,
-    ).fit(np.asfortranarray(X), y)
-    return lambda rows: fitted.predict(np.asfortranarray(rows)), fitted.stats_["model_complexity"]
+    ).fit(np.array(X, order="F"), np.array(y))
+    return lambda rows: fitted.predict(np.array(rows, order="F")), fitted.stats_["model_complexity"]
 
 
 def trial(method, law, seed, options):
