@@ -51,7 +51,10 @@ def rule(model: Predictor, score: str = "score") -> list[str]:
         if model.threshold is not None:
             test = f"P({yes}) >= {model.threshold:.15g}, that is {score} >= {format_number(model.cutoff[1])}"
         return [f"Predict {yes} if {test}, else {no}.", f"P({yes}) = 1 / (1 + exp(-{score}))"]
-    return ["Predict the class with the highest score.", f"P(class) is proportional to exp({score}[class])."]
+    return [
+        "Predict the class with the highest score.",
+        f"P(class) = exp({score}[class]) / the sum of exp({score}) over all classes.",
+    ]
 
 
 def scalings(printer: Printer) -> list[tuple[str, str]]:
@@ -80,7 +83,7 @@ def legend(model: Predictor) -> list[str]:
         lines.append(f"The score never {'falls' if direction > 0 else 'rises'} as {format_name(name)} rises.")
     if any(map(is_condition, uses_of(model.terms))):
         lines.append("A condition counts as 1 where it holds, and otherwise as 0.")
-    lines += protections(model)
+    lines += _reading_aids(model) + protections(model)
     graded = sorted(feature for feature in features_of(model.terms) if not feature.is_indicator)
     for column in dict.fromkeys(model.columns[each.column] for each in graded if each.kind == "rank"):
         opening = f"{format_name(column.name)} ranks from 0 upwards as"
@@ -89,11 +92,25 @@ def legend(model: Predictor) -> list[str]:
         lines += wrapped("Counted in seconds:", list(map(format_name, durations)))
     held = [each for each in graded if each.is_held and each.kind == "number" and each not in printer.primes]
     if held:
-        lines.append("Columns are held within their training range. Values beyond it count as its end:")
+        lines.append("Columns are held within their training range. A value beyond it is capped:")
         lines += wrapped(" ", [f"{printer.base(each).text} {_range(each)}" for each in held])
     if graded:
         lines += wrapped("Missing cells count as", list(dict.fromkeys(_fill(model, each) for each in graded)))
     return lines
+
+
+def _reading_aids(model: Predictor) -> list[str]:
+    """What a reader who does not program is likely to misread."""
+    aids = []
+    if any(each.primitive.name == "max" and each.operands[1] == 0.0 for each in model.steps):
+        aids.append("max(a - b, 0) is how far a lies above b, and 0 where it does not.")
+    if any(each.primitive.name == "log" and not _needs_note(each) for each in model.steps):
+        aids.append("log is the natural logarithm, which a spreadsheet calls LN.")
+    features = features_of(model.terms)
+    filled = {each.column for each in features if not each.is_indicator}
+    if any(each.kind == "missing" and each.column in filled for each in features):
+        aids.append('A term with "is missing" applies on top of what a missing cell counts as.')
+    return aids
 
 
 def protections(model: Predictor) -> list[str]:

@@ -57,9 +57,10 @@ def test_the_legend_states_directions_ranks_ranges_and_only_the_protections_that
     assert str(model).split("\n\n")[-1].splitlines() == [
         "The classes were weighted, so a probability is not how often a class really occurs.",
         "The score never falls as age rises.",
+        "log is the natural logarithm, which a spreadsheet calls LN.",
         "A division by 0, or by anything within 1e-9 of it, gives 1.",
         'grade ranks from 0 upwards as "low", "mid", "high", "top"',
-        "Columns are held within their training range. Values beyond it count as its end:",
+        "Columns are held within their training range. A value beyond it is capped:",
         "  age from 18 to 90",
         'Missing cells count as age = 38, x1 = 0.5, grade = "mid"',
     ]
