@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from ..data.schema import Column
 from ..data.training import TrainingData
 from ..model.syntax import parse_term
 from ..model.terms import Feature, Term, features_of
@@ -121,7 +120,7 @@ def _directions(given: Any, data: TrainingData) -> dict[int, int]:
             raise ValueError(
                 f"monotonic_cst gives {names[position]!r} two directions that contradict each other"
             )
-        if sign and not _has_order(data.columns[position]):
+        if sign and not data.columns[position].has_order:
             raise ValueError(
                 f"monotonic_cst names {names[position]!r}, whose categories have no order; "
                 "make it an ordered category"
@@ -132,11 +131,3 @@ def _directions(given: Any, data: TrainingData) -> dict[int, int]:
             f"monotonic_cst needs two classes or a regression, but y has {len(data.classes)} classes"
         )
     return directions
-
-
-def _has_order(column: Column) -> bool:
-    return (
-        column.kind != "category"
-        or column.ordered
-        or [each.lower() for each in column.categories] == ["false", "true"]
-    )

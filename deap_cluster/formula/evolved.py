@@ -14,8 +14,8 @@ import numpy as np
 from .. import lgp, punn
 from ..evolution.operators import Evaluation, Operator
 from ..lgp.liveness import DESTINATION, OPERAND, PRIMITIVE
-from ..model.primitives import BUILTINS, Primitive
-from ..model.terms import Feature, Step, Term, size_of, step, steps_of
+from ..model.primitives import Primitive
+from ..model.terms import Feature, Step, Term, features_of, size_of, step, steps_of
 from .score_test import ScoreTest
 from .trends import fixed_sign, interval_of
 from .variables import Variable, term_values
@@ -81,7 +81,7 @@ class ProgramSearch(Operator):
         )
         toolbox.register("evaluate", evaluation)
         drawn = toolbox.random_stack(3 * self.size)
-        self._start_with_pairs(drawn.genes[:, 0, -1], len(test.inputs), generator)
+        self._start_with_pairs(drawn.genes[:, 0], len(test.inputs), generator)
         drawn.scores[:] = evaluation.values(drawn.genes)
         distinct = np.unique(-drawn.scores[:, 0].round(3), return_index=True)[1]
         lgp.evolve(drawn.take(np.resize(distinct, self.size)), toolbox, _GENERATIONS, cxpb=0.3, mutpb=1.0)
@@ -90,23 +90,40 @@ class ProgramSearch(Operator):
             for genes in evaluation.shortlist()
             for bare in (True, False)
         ]
-        # A rule such as a / b > 1.2 gains nothing as a line, so the main columns' ratios are cut too.
-        pairs = combinations(toolbox.space.inputs[:3], 2) if BUILTINS["div"] in self.primitives else ()
-        ratios = [step("div", a, b) if fixed_sign(b, 2e-9) == 1 else step("div", b, a) for a, b in pairs]
-        return _admitted([*steps_of(programs), *ratios], test, ratios)
+        ratios, longer = self._of_main_inputs(toolbox.space.inputs[:3])
+        # A rule such as a / b > 1.2 gains nothing as a line, so the ratios are also tried with a step.
+        return _admitted([*ratios, *longer, *steps_of(programs)], test, to_cut=ratios)
 
-    def _start_with_pairs(self, last: np.ndarray, n_inputs: int, generator: np.random.Generator) -> None:
-        """Make up to half the programs, whose `last` instructions these are, one step on a pair of inputs."""
-        # The scans try products, and the weights sums. A difference is of use under one more step.
-        useful = [
-            i for i, each in enumerate(self.primitives) if each.name not in ("add", "sub", "mul", "abs")
+    def _of_main_inputs(self, main: Sequence[Term]) -> tuple[list[Term], list[Term]]:
+        """Their ratios, and forms such as a / b / c and (a - b) / c, which a short run may miss."""
+        names = {each.name for each in self.primitives}
+        if "div" not in names:
+            return [], []
+        ratios = [
+            step("div", *(pair if fixed_sign(pair[1], 2e-9) == 1 else pair[::-1]))
+            for pair in combinations(main, 2)
         ]
-        steps = generator.permutation(
-            [(i, *pair) for i in useful for pair in permutations(range(n_inputs), 2)]
-        )
-        for instruction, (primitive, *pair) in zip(last[: len(last) // 2], steps.tolist(), strict=False):
-            instruction[PRIMITIVE], instruction[DESTINATION] = primitive, 0
-            instruction[OPERAND : OPERAND + 2] = _REGISTERS + pair[0], _REGISTERS + pair[1]
+        longer = [step("div", step("div", a, b), c) for a, b in permutations(main, 2) for c in main if c != a]
+        if "sub" in names:
+            longer += [step("div", step("sub", a, b), c) for a, b in combinations(main, 2) for c in main]
+        return ratios, longer
+
+    def _start_with_pairs(self, programs: np.ndarray, n_inputs: int, generator: np.random.Generator) -> None:
+        """Make up to half the programs a step on two inputs, or a function of their difference."""
+        numbers = {each.name: i for i, each in enumerate(self.primitives)}
+        starts = []
+        for name, i in numbers.items():
+            if self.primitives[i].arity == 1 and "sub" in numbers:
+                starts += [(numbers["sub"], *pair, i) for pair in combinations(range(n_inputs), 2)]
+            elif name not in ("add", "sub", "mul"):  # the weights make sums, and the scans products
+                starts += [(i, *pair, -1) for pair in permutations(range(n_inputs), 2)]
+        for program, (inner, a, b, outer) in zip(
+            programs[: len(programs) // 2], generator.permutation(starts), strict=False
+        ):
+            first = program[-1 if outer < 0 else -2]
+            first[[PRIMITIVE, DESTINATION, OPERAND, OPERAND + 1]] = inner, 0, _REGISTERS + a, _REGISTERS + b
+            if outer >= 0:
+                program[-1, [PRIMITIVE, DESTINATION, OPERAND]] = outer, 0, 0
 
 
 @dataclass
@@ -183,9 +200,7 @@ def _tidied(term: Term, bare: bool) -> Term:
 def _admitted(candidates: Iterable[Term], test: ScoreTest, to_cut: Sequence[Term] = ()) -> list[Term]:
     """The few terms that are safe and readable, pay for their length, and clearly beat the plain ones."""
     test, problem = test.on_all_rows, test.fit.problem
-    terms: list[Term] = [
-        each for each in dict.fromkeys(candidates) if isinstance(each, Step) and _has_no_pole(each)
-    ]
+    terms: list[Term] = [each for each in dict.fromkeys(candidates) if _is_new(each) and _has_no_pole(each)]
     steps = [test.gain_of_best_step(each) - 2 * _NODE_LENGTH if each in to_cut else 0.0 for each in terms]
     gains = np.maximum(test.gains_of(terms), steps) - _NODE_LENGTH * np.array(
         [size_of([each]) for each in terms]
@@ -214,6 +229,12 @@ def _admitted(candidates: Iterable[Term], test: ScoreTest, to_cut: Sequence[Term
             if each.primitive.name == "sub" and all(isinstance(operand, Feature) for operand in each.operands)
         ),
     ]
+
+
+def _is_new(term: Term) -> bool:
+    """Whether the term is more than arithmetic on one column, which the scans' shapes say more plainly."""
+    names = {each.primitive.name for each in steps_of([term])}
+    return len(features_of([term])) > 1 or bool(names - {"add", "sub", "mul", "div", "abs", "square"})
 
 
 def _has_no_pole(term: Term) -> bool:

@@ -1,207 +1,68 @@
-"""A formula on its way to its targets, which improves one score at a time."""
+"""Improves and prunes a formula, one score at a time."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
-from scipy.special import logsumexp
 
-from ..model.losses import LogLoss, Loss
-from ..model.terms import size_of
-from .basis import SIZE, Basis
-from .complexity import WEIGHT_SIZE, Prices
+from .complexity import Prices
 from .factors import Product
-from .newton_step import NewtonStep, Residuals, Score
-from .problem import Problem
+from .fit import Fit, Residuals
+from .newton_step import NewtonStep
 
-_LONGEST_STEP = 20  # the most that one row may ask its score to move
-_SURE_ROW = 1 / 40  # a row whose gradient and curvature add up to less may be left out of a step
-_FEWEST_ROWS = 500
 _MOST_STEPS = 10
-
 
 Proposer = Callable[[Residuals, Prices, np.random.Generator], Iterable[Product]]
 
 
-@dataclass(frozen=True, eq=False)
-class OneClassLoss(LogLoss):
-    """Cross-entropy in one class's score while the others stay as they are. Targets are probabilities.
-
-    `rivals` is the logarithm of the other classes' summed odds. A constant is left out of the values.
-    """
-
-    rivals: np.ndarray | float = 0.0
-
-    def values(self, scores: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        lead = scores[0] - self.rivals
-        return np.log1p(np.exp(-np.abs(lead))) + np.maximum(lead, 0) - targets * lead
-
-    def derivatives(self, scores: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        own = 1 / (1 + _exp(self.rivals - scores))
-        return own - targets, own * (1 - own)
+def improve(fit: Fit, prices: Prices, proposers: Sequence[Proposer] = (), generator: Any = None) -> None:
+    """Give each score one step, in which the proposers' terms may enter."""
+    for residuals in fit.each_score():
+        offers = [each for propose in proposers for each in propose(residuals, prices, generator)]
+        step = NewtonStep(residuals, offers, prices)
+        fit.judged += len(step.products) - len(residuals.products)
+        if (result := step.if_better()) is not None:
+            fit.adopt(residuals.number, *result)
+        if proposers and not fit.is_projection:
+            fit.problem.budget.check_time()
 
 
-def _exp(values: np.ndarray) -> np.ndarray:
-    return np.exp(np.minimum(values, 300.0))
+def prune(fit: Fit, per_node: float, share: float) -> None:
+    """Drop up to a `share` of each score's terms, if they are not worth this price."""
+    spare = max(fit.uses.total() - 1, 1)
+    for residuals in fit.each_score():
+        if count := len(residuals.products):
+            step = NewtonStep(residuals, [], Prices(0.0, per_node))
+            score, values = step.with_drops(min(round(share * count) or 1, spare))
+            fit.adopt(residuals.number, score, values)
+            spare -= count - len(score.products)
+    if len(fit.scores) > 1 and _soften(fit):
+        improve(fit, Prices(0.0))
 
 
-def score_values(basis: Basis, scores: Sequence[Score]) -> np.ndarray:
-    """Shaped (scores, rows)."""
-    return np.array([basis.weighted_sum(basis.records(each.products), *each[1:3]) for each in scores])
+def _soften(fit: Fit) -> bool:
+    """Halve all weights while that helps. Large ones that balanced each other cannot fall singly."""
+    base, share = fit.problem.baseline[:, None], 1.0
+
+    def loss_at(share: float) -> float:
+        values = base + share * (fit.values - base)
+        first_class = fit.loss.values(values, np.zeros(values.shape[1], np.int64)) + values[0]
+        return (first_class - np.vecdot(fit.targets, values, axis=0)) @ fit.weights
+
+    loss = loss_at(share)
+    while share > 1e-6 and (halved := loss_at(share / 2)) < loss:
+        share, loss = share / 2, halved
+    if share < 1:
+        biases = fit.problem.baseline * (1 - share) + share * np.array([each.bias for each in fit.scores])
+        pairs = zip(fit.scores, biases.tolist(), strict=True)
+        fit.restore([each._replace(weights=share * each.weights, bias=bias) for each, bias in pairs])
+    return share < 1
 
 
-class Fit:
-    """A formula's `scores` and their `values`, on their way to `targets`.
-
-    weights: each row's evidence, which is 0 for a held-out row. noise: the loss that counts as one nat.
-    targets: shaped like the values; numbers or probabilities. The problem's own are the default.
-
-    `uses` counts the scores that each product is in, `reads` the products that read each variable, and
-    `kept` holds the products that must stay.
-    """
-
-    def __init__(
-        self,
-        problem: Problem,
-        basis: Basis,
-        scores: Sequence[Score],
-        weights: np.ndarray,
-        noise: float,
-        targets: np.ndarray | None = None,
-    ) -> None:
-        self.problem, self.basis = problem, basis
-        self.weights, self.noise = weights, noise
-        self.loss = problem.loss if targets is None else problem.loss_to_reference
-        self.targets = problem.score_targets if targets is None else targets
-        self.is_projection = targets is not None
-        self.kept = basis.given
-        self.judged = 0
-        self._restore(scores)
-
-    def _restore(self, scores: Sequence[Score]) -> None:
-        self.scores, self.values = list(scores), score_values(self.basis, scores)
-        self.uses = Counter(product for each in scores for product in each.products)
-        self._survey()
-
-    def settle(self, prices: Prices) -> None:
-        """Take steps until the values stand still."""
-        for _ in range(_MOST_STEPS if self.uses else 0):
-            before = self.values.copy()
-            self.improve(prices)
-            if np.abs(self.values - before).mean() < 0.01:
-                break
-
-    @property
-    def model_size(self) -> int:
-        """`Model.size` without the biases."""
-        return size_of([*dict.fromkeys(map(self.basis.term_of, self.uses))]) + WEIGHT_SIZE * self.uses.total()
-
-    @property
-    def size(self) -> float:
-        """A quick upper limit on `model_size`, which counts a part that two terms share only once."""
-        return self.basis.records(list(self.uses))[:, :, SIZE].sum() + sum(
-            len(product) - 1 + WEIGHT_SIZE * count for product, count in self.uses.items()
-        )
-
-    def improve(self, prices: Prices, proposers: Sequence[Proposer] = (), generator: Any = None) -> None:
-        """Give each score one step, in which the proposers' terms may enter."""
-        for residuals in self.each_score():
-            offers = [each for propose in proposers for each in propose(residuals, prices, generator)]
-            step = NewtonStep(residuals, offers, prices)
-            self.judged += len(step.products) - len(residuals.products)
-            if (result := step.if_better()) is not None:
-                self._adopt(residuals.number, *result)
-            if proposers and not self.is_projection:
-                self.problem.budget.check_time()
-
-    def prune(self, per_node: float, share: float) -> None:
-        """Drop up to a `share` of each score's terms, if they are not worth this price."""
-        spare = max(self.uses.total() - 1, 1)
-        for residuals in self.each_score():
-            if count := len(residuals.products):
-                step = NewtonStep(residuals, [], Prices(0.0, per_node))
-                score, values = step.with_drops(min(round(share * count) or 1, spare))
-                self._adopt(residuals.number, score, values)
-                spare -= count - len(score.products)
-        if len(self.scores) > 1 and self._soften():
-            self.improve(Prices(0.0))
-
-    def _soften(self) -> bool:
-        """Halve all weights while that helps. Large ones that balanced each other cannot fall singly."""
-        base, share = self.problem.baseline[:, None], 1.0
-
-        def loss_at(share: float) -> float:
-            values = base + share * (self.values - base)
-            first_class = self.loss.values(values, np.zeros(values.shape[1], np.int64)) + values[0]
-            return (first_class - np.vecdot(self.targets, values, axis=0)) @ self.weights
-
-        loss = loss_at(share)
-        while share > 1e-6 and (halved := loss_at(share / 2)) < loss:
-            share, loss = share / 2, halved
-        if share < 1:
-            biases = self.problem.baseline * (1 - share) + share * np.array(
-                [each.bias for each in self.scores]
-            )
-            pairs = zip(self.scores, biases.tolist(), strict=True)
-            self._restore([each._replace(weights=share * each.weights, bias=bias) for each, bias in pairs])
-        return share < 1
-
-    def each_score(self) -> Iterator[Residuals]:
-        """Each score's residuals, given the changes to those before it."""
-        self._survey()
-        if len(self.scores) == 1:
-            yield self._residuals(0, self._only_loss)
-            return
-        shift = self.values.max(axis=0)
-        total = np.exp(self.values - shift).sum(axis=0)
-        for number, values in enumerate(self.values):
-            rest = np.maximum(total - _exp(values - shift), 1e-14 * total)
-            yield self._residuals(number, OneClassLoss(rivals=np.log(rest) + shift))
-            total = rest + _exp(values - shift)
-
-    def least_sure_residuals(self) -> Residuals:
-        """The residuals of the score that has the most left to explain."""
-        if len(self.scores) == 1:
-            return self._residuals(0, self._only_loss)
-        number = int((np.abs(self.loss.predictions(self.values) - self.targets) @ self.weights).argmax())
-        return self._residuals(
-            number, OneClassLoss(rivals=logsumexp(np.delete(self.values, number, 0), axis=0))
-        )
-
-    @property
-    def _only_loss(self) -> Loss:
-        return OneClassLoss() if isinstance(self.loss, LogLoss) else self.loss
-
-    def _residuals(self, number: int, loss: Loss) -> Residuals:
-        """A weighted sample of the rows, which thins out those that the score is sure of."""
-        gradients, curvatures = (
-            each[0] for each in loss.derivatives(self.values[number, None], self.targets[number])
-        )
-        sizes = np.abs(gradients)
-        curvatures = np.maximum(curvatures, sizes / _LONGEST_STEP + 1e-30)
-        importance = (sizes + curvatures) * self.weights
-        importance /= min(_SURE_ROW, importance.sum() / _FEWEST_ROWS)
-        rows = (self.problem.draws < importance).nonzero()[0]
-        figures = np.empty((3, len(rows)))
-        figures[2] = self.weights[rows]
-        worth = figures[2] / (np.minimum(importance[rows], 1.0) * self.noise)
-        figures[0], figures[1] = -gradients[rows] * worth, curvatures[rows] * worth
-        return Residuals(self, number, loss, rows, figures)
-
-    def _survey(self) -> None:
-        read = [factor.variable for product in self.uses for factor in product]
-        self.reads = (
-            np.bincount(read, minlength=len(self.basis.variables))
-            if read
-            else np.zeros(len(self.basis.variables), np.int64)
-        )
-
-    def _adopt(self, number: int, score: Score, values: np.ndarray) -> None:
-        self.uses.update(score.products)
-        for product in self.scores[number].products:
-            self.uses[product] -= 1
-            if not self.uses[product]:
-                del self.uses[product]
-        self.scores[number], self.values[number] = score, values
+def settle(fit: Fit, prices: Prices) -> None:
+    """Take steps until the values stand still."""
+    for _ in range(_MOST_STEPS if fit.uses else 0):
+        before = fit.values.copy()
+        improve(fit, prices)
+        if np.abs(fit.values - before).mean() < 0.01:
+            break

@@ -12,8 +12,8 @@ from ..fitted import Model
 from ..model.losses import LogLoss
 from ..model.terms import Term, features_of
 from .basis import Basis
+from .fit import Score
 from .individual import Formula
-from .newton_step import Score
 from .problem import Problem
 from .projection import chosen_fit, node_price, pruning
 from .search import Search

@@ -1,19 +1,15 @@
 """One Newton step on one score, in which terms may enter and leave."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from ..model.losses import Loss
 from ..model.newton import minimise
-from .basis import LENGTH, SIZE, VARIABLE, Design
+from .basis import LENGTH, SIZE, VARIABLE
 from .complexity import SHARED_LENGTH, WEIGHT_SIZE, Prices
 from .factors import Product
+from .fit import Residuals, Score
 from .selection import Candidates, select
-
-if TYPE_CHECKING:
-    from .fitting import Fit
 
 LEAST_RIDGE = 3e-4  # or a steep line would pass for a step
 _SHRINKAGE = 0.4  # nats, for each nat of a term's description length
@@ -22,57 +18,6 @@ _FIRST_ADDS = 4  # terms in one step, plus a third of those present
 _DOUBT = 0.1  # the share of its saved prices that a step must gain, or else its weights are refitted
 _JITTER = 3e-6  # keeps a float32 Gram matrix positive
 _SLACK = 0.5  # nats; a step on a sample of the rows may lose this much on all of them
-
-
-class Score(NamedTuple):
-    """A bias and weighted products. `ridge` pulls on each weight, measured by its term's typical value."""
-
-    products: tuple[Product, ...]
-    weights: np.ndarray
-    bias: float
-    ridge: float = 1.0
-
-    @classmethod
-    def unweighted(cls, products: Sequence[tuple[Product, ...]], biases: np.ndarray) -> tuple["Score", ...]:
-        """A score for each bias, whose products all have weight 0."""
-        return tuple(
-            cls(own, np.zeros(len(own)), bias) for own, bias in zip(products, biases.tolist(), strict=True)
-        )
-
-
-class Residuals(NamedTuple):
-    """What is left to explain in one score. `figures` stacks `values`, `curvatures` and `weights`."""
-
-    fit: "Fit"
-    number: int
-    loss: Loss
-    rows: np.ndarray
-    figures: np.ndarray
-
-    @property
-    def products(self) -> tuple[Product, ...]:
-        return self.fit.scores[self.number].products
-
-    @property
-    def values(self) -> np.ndarray:
-        return self.figures[0]
-
-    @property
-    def curvatures(self) -> np.ndarray:
-        return self.figures[1]
-
-    @property
-    def weights(self) -> np.ndarray:
-        return self.figures[2]
-
-    def thinned(self, stride: int) -> "Residuals":
-        """Only every so many of the rows."""
-        return self._replace(rows=self.rows[::stride].copy(), figures=self.figures[:, ::stride].copy())
-
-    def design(self, records: np.ndarray) -> tuple[Design, np.ndarray]:
-        """The design of some products, and the residuals that go with it."""
-        design = self.fit.basis.design(records, self.rows, self.curvatures, self.weights)
-        return design, (self.values / np.sqrt(self.curvatures)).astype(np.float32)
 
 
 class Trial(NamedTuple):

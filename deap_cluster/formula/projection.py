@@ -12,8 +12,8 @@ import numpy as np
 from .basis import Basis
 from .complexity import Prices
 from .factors import Factor
-from .fitting import Fit, score_values
-from .newton_step import Score
+from .fit import Fit, Score, score_values
+from .fitting import improve, prune, settle
 from .problem import Problem
 from .proposers import edited, recombined, scanned, shared
 from .reference import Reference, blend
@@ -25,6 +25,7 @@ _NODE_PRICE = 0.0006
 _NAT_SHARE = 0.2  # of a node's price; of equal terms, the plainer wins
 _COLUMN_SIZE = 5  # nodes; each column is one more thing to collect and explain
 _ODDS_SHARE = 0.7  # the reference has shrunk a column already, so it need not pay the full odds
+_ROWS_TO_TELL = 2000  # with fewer, a weak column looks much like noise
 _NEGLIGIBLE = 0.02  # of a number's variance; it is no use to chase a much smaller error
 _CHANCE_GAIN = 2.0  # nats; a held-out gain that pure noise rarely reaches. A short table needs less
 _POLISHING_STEPS = 3
@@ -51,14 +52,13 @@ def chosen_fit(search: Search, state: State, room: int) -> Fit:
     has_signal = _has_begun(search, state) and (
         gain >= min(_CHANCE_GAIN, problem.evidence / 100) or problem.is_tiny
     )
-    if has_signal:
-        fit = _projected(problem, basis, start, reference, prices)
-    else:
+    fit = _projected(problem, basis, start, reference, prices) if has_signal else None
+    if fit is None or not fit.uses:
         given = [tuple(each for each in score.products if each in basis.given) for score in state.best[0]]
         fit = Fit(
             problem, basis, Score.unweighted(given, problem.baseline), problem.data.weights, reference.noise
         )
-        fit.settle(prices)
+        settle(fit, prices)
     if fit.model_size > room:
         included = problem.constraints.included
         fit.kept = basis.given & {
@@ -76,7 +76,7 @@ def pruning(fit: Fit, per_node: float, stride: int = 1) -> Iterator[None]:
         kept_share = min(_KEPT_SHARE, max(before, 30) ** (-len(fit.scores) / _PRUNING_STEPS)) ** stride
         kept_share = max(kept_share**hurry if before > 8 else kept_share, 0.02)
         rise = kept_share**-2.5  # a term's worth falls about this fast with its rank
-        fit.prune(per_node * rise, 1 - kept_share)
+        prune(fit, per_node * rise, 1 - kept_share)
         if fit.uses.total() > (1 + kept_share) / 2 * before:
             per_node *= rise
         if fit.uses.total() < before:
@@ -97,7 +97,10 @@ def _odds_against_a_column(search: Search, state: State) -> float:
         {factor.variable for score in run for each in score.products for factor in each} for run in state.best
     ]
     n_needed = len(set.intersection(*read))
-    return _ODDS_SHARE * math.log(max(len(problem.basis.variables) - n_needed, 1) / (n_needed + 1))
+    certainty = min(problem.evidence / _ROWS_TO_TELL, 1.0)
+    return (
+        _ODDS_SHARE * certainty * math.log(max(len(problem.basis.variables) - n_needed, 1) / (n_needed + 1))
+    )
 
 
 def _references(search: Search, state: State) -> tuple[Reference, Reference]:
@@ -117,8 +120,8 @@ def _projected(problem: Problem, basis: Basis, start: Reference, reference: Refe
     targets = problem.loss.predictions(score_values(basis, reference.scores))
     fit = Fit(problem, basis, start.scores, problem.data.weights, noise, targets)
     if problem.budget.seconds_left() > 0:
-        fit.improve(Prices(*(each / 4 for each in prices)))
-    fit.improve(prices)
+        improve(fit, Prices(*(each / 4 for each in prices)))
+    improve(fit, prices)
     n_steps = _POLISHING_STEPS if start is reference else 2 * _POLISHING_STEPS
     _polish(fit, prices, min(n_steps, _PRUNING_STEPS // (3 * len(fit.scores))))
     return fit
@@ -129,6 +132,6 @@ def _polish(fit: Fit, prices: Prices, n_steps: int) -> None:
     generator = np.random.default_rng(0)
     for _ in range(n_steps):
         if fit.problem.budget.seconds_left() > 0:
-            fit.improve(prices, [scanned, edited, recombined, shared], generator)
+            improve(fit, prices, [scanned, edited, recombined, shared], generator)
     if n_steps and fit.problem.budget.seconds_left() > 0:
-        fit.improve(prices)
+        improve(fit, prices)

@@ -23,7 +23,7 @@ from .factors import (
     times,
     without,
 )
-from .newton_step import Residuals
+from .fit import Residuals
 from .scan import BENT, LOGGED, STRAIGHT, Scan
 from .variables import NUMBER, ORDERED, WHOLE, Variable
 
@@ -77,7 +77,7 @@ def paired(residuals: Residuals, prices: Prices, generator: np.random.Generator)
 
 
 def edited(residuals: Residuals, _: Prices, generator: np.random.Generator) -> Iterator[Product]:
-    """Present terms with one factor left out, moved or reshaped."""
+    """Present terms with one factor left out, moved or reshaped, and their columns' squares."""
     basis = residuals.fit.basis
     places = [
         (each, place) for each in residuals.products if each not in basis.given for place in range(len(each))
@@ -86,8 +86,11 @@ def edited(residuals: Residuals, _: Prices, generator: np.random.Generator) -> I
     for (product, place), draw in zip(places, generator.random(len(places)).tolist(), strict=True):
         rest, factor = without(product, place), product[place]
         yield rest
-        for variant in _variants(factor, basis.variables[factor.variable], draw):
-            yield times(rest, variant)
+        variable = basis.variables[factor.variable]
+        for variant in _variants(factor, variable, draw):
+            yield times((variant,) if rest == (factor,) else rest, variant)  # a square moves as a whole
+        if not rest and not factor.is_condition and len(variable.knots) > 1 and draw < 0.5:
+            yield (Factor(factor.variable, LINE, variable.middle),) * 2
 
 
 def recombined(residuals: Residuals, _: Prices, generator: np.random.Generator) -> Iterator[Product]:

@@ -11,8 +11,8 @@ from scipy.optimize import Bounds, minimize
 from scipy.special import softmax
 
 from .basis import Basis
-from .fitting import score_values
-from .newton_step import LEAST_RIDGE, Score
+from .fit import Score, score_values
+from .newton_step import LEAST_RIDGE
 from .problem import Problem
 from .state import Runs
 

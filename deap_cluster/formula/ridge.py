@@ -8,8 +8,7 @@ from scipy.optimize import Bounds, minimize
 
 from .basis import Basis
 from .factors import Product
-from .fitting import Fit
-from .newton_step import Score
+from .fit import Fit, Score
 from .problem import Problem
 from .reference import LARGEST_SHARE
 from .scan import CUT, STRAIGHT, Scan

@@ -10,7 +10,7 @@ from ..data.training import TrainingData
 from ..model.terms import Term
 from .complexity import Prices
 from .factors import LOG, Factor, Product
-from .fitting import Fit
+from .fit import Fit
 from .proposers import paired, scanned
 from .variables import NUMBER, Variable, term_values
 

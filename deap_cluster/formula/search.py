@@ -11,9 +11,9 @@ from ..model.terms import Term
 from .basis import Basis
 from .complexity import Prices
 from .factors import Factor
-from .fitting import Fit, score_values
+from .fit import Fit, Score, score_values
+from .fitting import improve, settle
 from .individual import Formula, FormulaSpace, size_limit
-from .newton_step import Score
 from .problem import Problem
 from .proposers import directed, edited, evolved, paired, recombined, scanned, shared
 from .ridge import plain_lists, ridge_runs
@@ -116,7 +116,7 @@ class Search:
         per_nat = _LOW_PRICE if problem.is_tiny else per_nat
         if given:
             fits = [self.fit_of(run, runs, problem.basis_with(given, []), noise) for run in range(len(runs))]
-            self.side_by_side([partial(each.settle, Prices(per_nat)) for each in fits])
+            self.side_by_side([partial(settle, each, Prices(per_nat)) for each in fits])
             runs, loss, noise = self._outcome(fits)
         packed = self.space.pack(given), self.space.pack([])
         return State(self.fingerprint, *packed, 0, per_nat, runs, loss, noise, runs, loss, 0)
@@ -133,7 +133,7 @@ class Search:
         def improved(run: int) -> Fit:
             fit = self.fit_of(run, state.runs, basis, state.noise)
             # Seeded by round and run, so that the user's seed changes nothing but the evolved terms.
-            fit.improve(Prices(state.per_nat), proposers, np.random.default_rng((number, run, 0)))
+            improve(fit, Prices(state.per_nat), proposers, np.random.default_rng((number, run, 0)))
             return fit
 
         fits = self.side_by_side([partial(improved, run) for run in range(len(state.runs))])

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .factors import as_products
-from .newton_step import Score
+from .fit import Score
 
 Runs = tuple[tuple[Score, ...], ...]
 
