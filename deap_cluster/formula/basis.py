@@ -41,7 +41,9 @@ class Basis:
 
     def __init__(self, variables: Sequence[Variable], n_rows: int) -> None:
         self.variables, self.n_rows = tuple(variables), n_rows
-        self.given = frozenset((Factor(v),) for v, each in enumerate(variables) if each.kind == WHOLE)
+        self.given: frozenset[Product] = frozenset(
+            (Factor(v),) for v, each in enumerate(variables) if each.kind == WHOLE
+        )
         self.signs: dict[Product, float] = {}  # what `Constraints` has worked out
         logged = [v for v, each in enumerate(variables) if each.log_shift is not None]
         self._log_lines = {v: line for line, v in enumerate(logged, len(variables))}
@@ -103,7 +105,8 @@ class Basis:
     def term_of(self, product: Product) -> Term:
         """The product in the model's language: its numbers, times its conditions joined by `and`."""
         if product not in self._terms:
-            numbers, tests = [], []
+            numbers: list[Term] = []
+            tests: list[Term] = []
             for factor in product:
                 (tests if factor.is_condition else numbers).append(
                     self.variables[factor.variable].term_of(factor)

@@ -20,7 +20,7 @@ EXTRA_MEMBER = 1.0  # nats, or a column of many categories would always offer so
 def length_of(factor: Factor, variable: Variable) -> float:
     """The nats that describe a factor, once its variable is named."""
     if factor.shape == MEMBER:
-        n_bins = np.count_nonzero(variable.counts)
+        n_bins = int(np.count_nonzero(variable.counts))
         inside = min(max(factor.members.count("1"), 1), n_bins - 1)
         inside = min(inside, n_bins - inside)
         return 1 + math.log(math.comb(n_bins, inside) / 2) + EXTRA_MEMBER * (inside - 1)

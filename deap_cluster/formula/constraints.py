@@ -38,7 +38,9 @@ class Constraints:
 
     @property
     def monotonic(self) -> dict[str, int]:
-        return {self.columns[position].name: sign for position, sign in self.directions.items()}
+        """The directions by name, of the columns that a formula can read."""
+        named = ((self.columns[position], sign) for position, sign in self.directions.items())
+        return {column.name: sign for column, sign in named if column.kind != "ignored"}
 
     def sign_of(self, term: Term) -> float:
         """The sign that the term's weight must have, 0 if it may have either, or NaN if it is not allowed."""

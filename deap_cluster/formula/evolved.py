@@ -177,7 +177,7 @@ def _product(powers: Iterable[tuple[Term, float]]) -> Term:
         base if power == 1 else step(named[power], base) if power in named else step("pow", base, power)
         for base, power in powers
     )
-    return reduce(partial(step, "mul"), factors, 1.0)
+    return reduce(partial(step, "mul"), [1.0, *factors])
 
 
 def _never_negative(variable: Variable) -> Term:

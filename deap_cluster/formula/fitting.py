@@ -47,7 +47,7 @@ def _soften(fit: Fit) -> bool:
     def loss_at(share: float) -> float:
         values = base + share * (fit.values - base)
         first_class = fit.loss.values(values, np.zeros(values.shape[1], np.int64)) + values[0]
-        return (first_class - np.vecdot(fit.targets, values, axis=0)) @ fit.weights
+        return (first_class - (fit.targets * values).sum(axis=0)) @ fit.weights
 
     loss = loss_at(share)
     while share > 1e-6 and (halved := loss_at(share / 2)) < loss:

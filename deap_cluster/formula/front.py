@@ -39,8 +39,8 @@ class Front:
         Each one's `info["validation_loss"]` is the held-out loss of the runs' formulas, pruned to its size.
         """
         state, n_runs = self.search.state_of(individual), len(self.problem.held_out)
-        tasks = [partial(self._models, state), *(partial(self._curve, state, run) for run in range(n_runs))]
-        models, *curves = self.search.side_by_side(tasks)
+        tracing = [partial(self._curve, state, run) for run in range(n_runs)]
+        models, *curves = self.problem.side_by_side([partial(self._models, state), *tracing])
         for model in models:
             loss = sum(np.interp(model.size, *each) for each in curves) / self.problem.held_out.sum()
             model.info |= {

@@ -1,5 +1,6 @@
 """One Newton step on one score, in which terms may enter and leave."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ from ..model.newton import minimise
 from .basis import LENGTH, SIZE, VARIABLE
 from .complexity import SHARED_LENGTH, WEIGHT_SIZE, Prices
 from .factors import Product
-from .fit import Residuals, Score
+from .fit import Fit, Residuals, Score
 from .selection import Candidates, select
 
 LEAST_RIDGE = 3e-4  # or a steep line would pass for a step
@@ -50,7 +51,7 @@ class NewtonStep:
         self.room = prices.room - fit.size if prices.room < np.inf else np.inf
 
         scaled = score.weights * self.design.scales[:count]
-        self.gram = (self.design.matrix @ self.design.matrix.T).astype(np.float64)
+        self.gram = _gram_of(self.design.matrix, fit)
         self.slopes = self.design.matrix @ pulls + self.gram[:, :count] @ scaled
         self.gram.flat[:: len(self.gram) + 1] += score.ridge + _JITTER * self.gram.diagonal()
         level = score.bias + score.weights @ self.design.means[:count]
@@ -67,10 +68,10 @@ class NewtonStep:
                     trial if self.fit.is_projection or self.fit.problem.is_tiny else self._shrunk(trial)
                 )
             # A term that separates classes only looks cheap to drop, since the loss is flat around it.
-            dropped = len(self.start.chosen) - np.count_nonzero(trial.chosen < len(self.start.chosen))
+            dropped = len(self.start.chosen) - int(np.count_nonzero(trial.chosen < len(self.start.chosen)))
             if not min(dropped, max_drops):
                 return None
-            max_drops = int(min(dropped, max_drops)) // 3
+            max_drops = min(dropped, max_drops) // 3
 
     def with_drops(self, max_drops: int) -> tuple[Score, np.ndarray]:
         """The new score and its values, even if the terms that left were worth more than they seemed."""
@@ -185,3 +186,12 @@ class NewtonStep:
         return Score(
             products, np.append(weights, np.zeros(len(idle))) if idle else weights, bias, ridge
         ), trial.values
+
+
+def _gram_of(matrix: np.ndarray, fit: Fit) -> np.ndarray:
+    if not fit.is_projection:  # the runs keep the threads busy already
+        return (matrix @ matrix.T).astype(np.float64)
+    blocks = [matrix[:, rows] for rows in fit.problem.blocks_of(matrix.shape[1])]
+    return np.sum(
+        fit.problem.side_by_side([partial(np.matmul, each, each.T) for each in blocks]), 0, np.float64
+    )

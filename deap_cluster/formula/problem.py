@@ -1,7 +1,7 @@
 """What stays the same throughout a search: the rows, the loss, the held-out parts and the constraints."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -25,6 +25,7 @@ _FEW_ROWS = 30  # too few for held-out rows to show anything clearly
 _MOST_SUPPORT = 30  # rows
 _MANY_ROWS = 3000  # from here on, fewer runs each hold out a smaller share
 _FEW_CLASSES = 4
+_ROWS_FOR_THREADS = 2000  # on fewer, threads would mostly wait for Python's lock
 _LEAST_NOISE = 1e-5  # of the target's variance; a smaller error is not worth a term
 
 
@@ -105,6 +106,22 @@ class Problem:
             basis = Basis([*self.basis.variables, *added], len(self.targets)) if added else self.basis
             self._extended = wanted, basis
         return basis
+
+    def side_by_side(self, tasks: Sequence[Callable[[], Any]]) -> list[Any]:
+        """The tasks' results, from the toolbox's threads."""
+        results: list[Any] = [None] * len(tasks)
+
+        def some(start: int, stop: int) -> None:
+            results[start:stop] = [task() for task in tasks[start:stop]]
+
+        seconds_each = 1.0 if self.basis.n_rows >= _ROWS_FOR_THREADS else 1e-6
+        self.budget.in_chunks(some, len(tasks), seconds_each)
+        return results
+
+    def blocks_of(self, n_rows: int) -> list[slice]:
+        """Parts of the rows for threads to sum over. They are the same for any number of threads."""
+        count = 1 if n_rows < 2 * _ROWS_FOR_THREADS else 2 if n_rows < 8 * _ROWS_FOR_THREADS else 4
+        return [slice(i * n_rows // count, (i + 1) * n_rows // count) for i in range(count)]
 
     def held_out_loss(self, values: Sequence[np.ndarray]) -> tuple[float, float]:
         """The mean loss of the runs' `values` on the rows that each held out, and the noise left there."""

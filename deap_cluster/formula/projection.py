@@ -25,8 +25,8 @@ _NODE_PRICE = 0.0006
 _NAT_SHARE = 0.2  # of a node's price; of equal terms, the plainer wins
 _COLUMN_SIZE = 5  # nodes; each column is one more thing to collect and explain
 _ODDS_SHARE = 0.7  # the reference has shrunk a column already, so it need not pay the full odds
-_ROWS_TO_TELL = 2000  # with fewer, a weak column looks much like noise
-_NEGLIGIBLE = 0.02  # of a number's variance; it is no use to chase a much smaller error
+_ROWS_TO_TELL = 2000
+_NEGLIGIBLE = 0.04  # of a number's variance; it is no use to chase a much smaller error
 _CHANCE_GAIN = 2.0  # nats; a held-out gain that pure noise rarely reaches. A short table needs less
 _POLISHING_STEPS = 3
 _KEPT_SHARE = 0.75  # of the terms, from one pruning to the next
@@ -34,9 +34,13 @@ _PRUNING_STEPS = 500  # over all scores, so that many classes are pruned in fewe
 
 
 def node_price(problem: Problem, state: State) -> float:
-    """It is lower where little loss is left, and with many classes, whose scores are read one at a time."""
-    doubt = 1.0 if problem.data.classes is None else min(max(2 * state.best_loss, 0.05), 1.0)
-    return _NODE_PRICE * (problem.evidence * doubt**0.5 / max(problem.loss.n_scores - 1, 1) ** 1.5) ** 0.75
+    """What a unit of size costs in the chosen formula, in nats."""
+    rows = problem.evidence
+    if problem.data.classes is not None:
+        # A row says less where its label is sure, and a person reads one class's score at a time.
+        doubt = min(max(2 * state.best_loss, 0.05), 1.0)
+        rows *= doubt**0.5 * _certainty(problem) ** 0.25 / max(problem.loss.n_scores - 1, 1) ** 1.5
+    return _NODE_PRICE * rows**0.75
 
 
 def chosen_fit(search: Search, state: State, room: int) -> Fit:
@@ -44,9 +48,8 @@ def chosen_fit(search: Search, state: State, room: int) -> Fit:
     problem, basis = search.problem, search.basis_of(state)
     start, reference = _references(search, state)
     per_node = node_price(problem, state)
-    prices = Prices(
-        _NAT_SHARE * per_node, per_node, max(_COLUMN_SIZE * per_node, _odds_against_a_column(search, state))
-    )
+    per_column = max(_COLUMN_SIZE * per_node, _odds_against_a_column(search, state)) * _certainty(problem)
+    prices = Prices(_NAT_SHARE * per_node, per_node, per_column)
     prior_loss, prior_noise = problem.prior_loss
     gain = (prior_loss - reference.loss) * problem.held_out.sum() / prior_noise
     has_signal = _has_begun(search, state) and (
@@ -88,6 +91,11 @@ def _has_begun(search: Search, state: State) -> bool:
     return state.round > 0 or search.problem.budget.seconds_left() <= 0
 
 
+def _certainty(problem: Problem) -> float:
+    """From 0 to 1: how well the table can tell a weak column from noise. A number says more than a label."""
+    return min(problem.evidence * (4 if problem.data.classes is None else 1) / _ROWS_TO_TELL, 1.0)
+
+
 def _odds_against_a_column(search: Search, state: State) -> float:
     """In nats. If few columns predict better than all of them do, any other is probably noise."""
     problem = search.problem
@@ -97,10 +105,7 @@ def _odds_against_a_column(search: Search, state: State) -> float:
         {factor.variable for score in run for each in score.products for factor in each} for run in state.best
     ]
     n_needed = len(set.intersection(*read))
-    certainty = min(problem.evidence / _ROWS_TO_TELL, 1.0)
-    return (
-        _ODDS_SHARE * certainty * math.log(max(len(problem.basis.variables) - n_needed, 1) / (n_needed + 1))
-    )
+    return _ODDS_SHARE * math.log(max(len(problem.basis.variables) - n_needed, 1) / (n_needed + 1))
 
 
 def _references(search: Search, state: State) -> tuple[Reference, Reference]:

@@ -1,6 +1,7 @@
 """Ridge fits, in which every term has a small weight in every score. Many weak effects need that."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import compress, count
 
 import numpy as np
@@ -31,22 +32,37 @@ def ridge_runs(problem: Problem, basis: Basis, lists: Sequence[Sequence[Product]
     allowed = np.array([[product in own for product in products] for own in map(set, lists)], bool)
     design = basis.design(basis.records(products), np.arange(n_rows), np.ones(n_rows), problem.data.weights)
     matrix = np.vstack([design.matrix, np.ones(n_rows, np.float32)])
-    seen = problem.seen.astype(np.float32).ravel()
-    targets, base = np.tile(problem.targets, n_runs), problem.baseline.astype(np.float32)[:, None]
+    base = problem.baseline.astype(np.float32)[:, None]
+    blocks = [
+        (
+            matrix[:, rows],
+            np.tile(problem.targets[rows], n_runs),
+            problem.seen[:, rows].astype(np.float32).ravel(),
+        )
+        for rows in problem.blocks_of(n_rows)
+    ]
     shape, is_free = (loss.n_scores, n_runs, len(matrix)), np.column_stack([allowed, np.ones(n_runs)])
     is_weight = np.arange(len(matrix)) < len(products)
     pace = np.sqrt(loss.n_scores / problem.evidence)  # the optimiser's first step has length 1
 
-    def effects_of(slopes: np.ndarray) -> np.ndarray:
-        return (slopes.reshape(-1, len(matrix)).astype(np.float32) @ matrix).reshape(loss.n_scores, -1)
+    def effects_of(slopes: np.ndarray, values: np.ndarray) -> np.ndarray:
+        return (slopes.reshape(-1, len(values)).astype(np.float32) @ values).reshape(loss.n_scores, -1)
+
+    def on_block(
+        slopes: np.ndarray, values: np.ndarray, targets: np.ndarray, seen: np.ndarray
+    ) -> tuple[float, np.ndarray]:
+        scores = effects_of(slopes, values) + base
+        gradients = (loss.derivatives(scores, targets)[0] * seen).astype(np.float32, copy=False)
+        return float(loss.values(scores, targets) @ seen), gradients.reshape(-1, values.shape[1]) @ values.T
 
     def objective(parameters: np.ndarray, ridge: float) -> tuple[float, np.ndarray]:
         slopes = (parameters * pace).reshape(shape)
-        scores = effects_of(slopes) + base
-        losses, gradients = loss.values(scores, targets), loss.derivatives(scores, targets)[0] * seen
+        losses, gradients = zip(
+            *problem.side_by_side([partial(on_block, slopes, *each) for each in blocks]), strict=True
+        )
         pulls = ridge * slopes * is_weight
-        gradient = (gradients.reshape(-1, n_rows).astype(np.float32, copy=False) @ matrix.T).reshape(shape)
-        return losses @ seen + np.vdot(pulls, slopes) / 2, ((gradient + pulls) * is_free).ravel() * pace
+        gradient = (sum(gradients).reshape(shape) + pulls) * is_free
+        return sum(losses) + np.vdot(pulls, slopes) / 2, gradient.ravel() * pace
 
     signs = np.tile(np.append(problem.constraints.signs_of(products, basis), 0), loss.n_scores * n_runs)
     bounds = Bounds(np.where(signs > 0, 0, -np.inf), np.where(signs < 0, 0, np.inf)) if signs.any() else None
@@ -60,7 +76,7 @@ def ridge_runs(problem: Problem, basis: Basis, lists: Sequence[Sequence[Product]
     for ridge in _RIDGES:
         strength = ridge * problem.prior_loss[1]
         found = minimize(objective, best, (strength,), "L-BFGS-B", True, **settings).x
-        effects = effects_of(found * pace)[:, problem.held_out.ravel() > 0]
+        effects = effects_of(found * pace, matrix)[:, problem.held_out.ravel() > 0]
         held_loss = min(problem.held_out_loss_of(base + share * effects)[0] for share in (1, LARGEST_SHARE))
         if not held_loss < best_loss:
             break

@@ -46,8 +46,7 @@ class Scan:
         _scan(*layout, basis.records(parents), rows, row_figures, support, per_nat, *results)
 
 
-@intrinsic
-def _add_to_bin(_context: Any, _address: Any, _first: Any, _second: Any, _third: Any) -> Any:
+def _addition(_context: Any, _address: Any, _first: Any, _second: Any, _third: Any) -> Any:
     """Add three float32 numbers to the four at an address in one instruction, which numba would not do."""
 
     def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
@@ -60,6 +59,9 @@ def _add_to_bin(_context: Any, _address: Any, _first: Any, _second: Any, _third:
         builder.store(builder.fadd(builder.load(pointer, align=4), addend), pointer, align=4)
 
     return types.void(types.int64, *[types.float32] * 3), generate
+
+
+_add_to_bin: Any = intrinsic(_addition)
 
 
 @exact

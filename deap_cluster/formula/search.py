@@ -1,8 +1,7 @@
 """The rounds of the search. Each lowers the price of terms, until the held-out loss stops falling."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 
@@ -35,7 +34,6 @@ _LOWEST_PRICE = 0.05
 _GOOD_PROGRESS = 0.02  # the share of the held-out loss that a round must remove to keep its price
 _PATIENCE = 4  # rounds
 _STEPS_TO_OVERTAKE = 200  # a run that trails the linear model this long is given up, which takes many classes
-_ROWS_FOR_THREADS = 2000  # on fewer, threads would mostly wait for Python's lock
 
 
 class Search:
@@ -92,17 +90,6 @@ class Search:
         is_overdue = state.round * self.problem.loss.n_scores >= _STEPS_TO_OVERTAKE
         return is_overdue and self.linear_loss < state.best_loss
 
-    def side_by_side(self, tasks: Sequence[Callable[[], Any]]) -> list[Any]:
-        """The tasks' results, from the toolbox's threads."""
-        results: list[Any] = [None] * len(tasks)
-
-        def some(start: int, stop: int) -> None:
-            results[start:stop] = [task() for task in tasks[start:stop]]
-
-        seconds_each = 1.0 if self.problem.basis.n_rows >= _ROWS_FOR_THREADS else 1e-6
-        self.problem.budget.in_chunks(some, len(tasks), seconds_each)
-        return results
-
     def _first(self, terms: Sequence[Sequence[Term]]) -> State:
         """The state before any round, in which each score has its `terms` and the included ones."""
         problem, constraints = self.problem, self.problem.constraints
@@ -116,7 +103,7 @@ class Search:
         per_nat = _LOW_PRICE if problem.is_tiny else per_nat
         if given:
             fits = [self.fit_of(run, runs, problem.basis_with(given, []), noise) for run in range(len(runs))]
-            self.side_by_side([partial(settle, each, Prices(per_nat)) for each in fits])
+            self.problem.side_by_side([partial(settle, each, Prices(per_nat)) for each in fits])
             runs, loss, noise = self._outcome(fits)
         packed = self.space.pack(given), self.space.pack([])
         return State(self.fingerprint, *packed, 0, per_nat, runs, loss, noise, runs, loss, 0)
@@ -136,7 +123,7 @@ class Search:
             improve(fit, Prices(state.per_nat), proposers, np.random.default_rng((number, run, 0)))
             return fit
 
-        fits = self.side_by_side([partial(improved, run) for run in range(len(state.runs))])
+        fits = self.problem.side_by_side([partial(improved, run) for run in range(len(state.runs))])
         self.judged += sum(each.judged for each in fits)
         runs, loss, noise = self._outcome(fits)
         if per_nat > _HIGH_PRICE:

@@ -8,7 +8,8 @@ from ..data.schema import LIMIT, Column
 from ..model.terms import Feature, Step, Term
 
 NEITHER = math.nan  # the direction of a term that may both rise and fall
-_RISING = {"add": (1, 1), "sub": (1, -1), "min": (1, 1), "max": (1, 1), "gt": (1, -1), "le": (-1, 1)}
+_RISING: dict[str, tuple[int, ...]] = {"add": (1, 1), "sub": (1, -1), "min": (1, 1), "max": (1, 1)}
+_RISING |= {"gt": (1, -1), "le": (-1, 1)}
 _RISING |= {"and": (1, 1), "not": (-1,), "exp": (1,), "tanh": (1,), "softsign": (1,)}
 _EVEN = ("abs", "square", "sqrt", "log")  # these rise with the size of their operand
 
