@@ -48,9 +48,9 @@ class _Compilations:
 compilations = _Compilations()
 
 
-def kernel(function: Callable[..., Any]) -> Any:
+def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """Compile on first call, release the GIL, and cache on disk where a folder is writable."""
-    compiled = _cached(numba.njit, function, nogil=True)
+    compiled = _cached(numba.njit, function, nogil=True, **options)
     versions = compiled.overloads
 
     @wraps(function)
@@ -66,6 +66,11 @@ def kernel(function: Callable[..., Any]) -> Any:
     overload(call, strict=False)(lambda *_: lambda *arguments: compiled(*arguments))  # for other kernels
     call.py_func = function  # type: ignore[attr-defined]
     return call
+
+
+def lean_kernel(function: Callable[..., Any]) -> Any:
+    """A kernel that cannot allocate. In return it counts no references, which costs two locks a slice."""
+    return kernel(function, _nrt=False)
 
 
 def routine(function: Callable[..., int], **options: Any) -> Any:

@@ -31,6 +31,10 @@ class Randomness:
         # An odd step unrelated to the kernels' own, so that no call replays part of another's stream.
         return (self.origin + self.drawn * 0x5851F42D4C957F2D) % 2**_SEED_BITS
 
+    def stream(self) -> np.ndarray:
+        """A new state for `uniform`, for a kernel that cannot allocate one."""
+        return np.array([self.seed()], np.uint64)
+
     def generator(self) -> np.random.Generator:
         return np.random.Generator(np.random.SFC64(self.seed()))
 

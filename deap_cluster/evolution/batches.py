@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from ..jit import lean_kernel
+from ..randomness import below
 from ..settings import check_count
 from . import dispatch
 from .stack import Stack
@@ -44,8 +46,9 @@ class Batches:
 
     def fresh(self) -> AbstractContextManager[None]:
         """A block in which the toolbox sees a new batch."""
-        offsets = self.toolbox.randomness.generator().random(len(self._starts)) * self._lengths
-        return self.toolbox.on_batch(self._by_target[self._starts + offsets.astype(np.int64)])
+        rows = np.empty(len(self._starts), np.int64)
+        _draw(self._by_target, self._starts, self._lengths, self.toolbox.randomness.stream(), rows)
+        return self.toolbox.on_batch(rows)
 
     def advance(self, breed: Any, parents: Stack) -> tuple[Stack, int]:
         """The next population, all of it scored on one new batch, and its number of evaluations."""
@@ -57,3 +60,11 @@ class Batches:
             before = dispatch.evaluate(self.toolbox, parents)
             offspring, nevals = breed(parents)
             return offspring, before + nevals
+
+
+@lean_kernel
+def _draw(
+    by_target: np.ndarray, starts: np.ndarray, lengths: np.ndarray, stream: np.ndarray, rows: np.ndarray
+) -> None:
+    for run in range(len(rows)):
+        rows[run] = by_target[starts[run] + below(stream, lengths[run])]

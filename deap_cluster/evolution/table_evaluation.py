@@ -17,6 +17,8 @@ from .operators import Evaluation, finite
 _OUTPUTS_AT_ONCE = 2**18  # numbers; they stay near the cache
 _ROUNDING = 1e-10  # a spread below this share of the outputs' size may be rounding alone
 
+DataOrMaker = TrainingData | Callable[[], TrainingData]
+
 
 class TableEvaluation(Evaluation):
     """A method supplies `outputs`, `measure` and `on`, and gets case errors, batches and held-out rows.
@@ -27,12 +29,17 @@ class TableEvaluation(Evaluation):
 
     rounding = _ROUNDING
 
-    def __init__(self, space: Any, data: TrainingData, objective: Objective, budget: Budget) -> None:
+    def __init__(self, space: Any, data: DataOrMaker, objective: Objective, budget: Budget) -> None:
         self.space = space
-        self.data = data
+        self._data = data
         self.objective = objective
         self.budget = budget
         self.held_out_from: Self | None = None
+
+    @cached_property
+    def data(self) -> TrainingData:
+        """The rows. A batch's are copied only now, since the built-in measures seldom read them."""
+        return self._data() if callable(self._data) else self._data
 
     @property
     def training(self) -> Self:

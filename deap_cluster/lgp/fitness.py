@@ -9,7 +9,7 @@ import numpy as np
 from ..data.training import TrainingData
 from ..evolution.objective import MSE, Objective
 from ..evolution.stack import Stack
-from ..evolution.table_evaluation import TableEvaluation
+from ..evolution.table_evaluation import DataOrMaker, TableEvaluation
 from ..model.losses import LogLoss
 from ..model.table import Table
 from . import labelling, measures
@@ -31,7 +31,7 @@ class ProgramEvaluation(TableEvaluation):
 
     rounding = measures.ROUNDING
 
-    def __init__(self, interpreter: Interpreter, data: TrainingData, objective: Objective) -> None:
+    def __init__(self, interpreter: Interpreter, data: DataOrMaker, objective: Objective) -> None:
         super().__init__(interpreter.space, data, objective, interpreter.budget)
         self.interpreter = interpreter
         self.n_programs = interpreter.space.shape[0]
@@ -41,7 +41,7 @@ class ProgramEvaluation(TableEvaluation):
 
     def take(self, rows: np.ndarray) -> Self:
         interpreter = self.interpreter.on(self.interpreter.table.take(rows))
-        return type(self)(interpreter, self.data.take(rows), self.objective)
+        return type(self)(interpreter, partial(self.data.take, rows), self.objective)
 
     def outputs(self, genes: np.ndarray) -> np.ndarray:
         self.space.check(genes)

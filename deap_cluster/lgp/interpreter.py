@@ -135,7 +135,7 @@ class _Arithmetic:
 
     def __init__(self, space: ProgramSpace, table: Table, vector: bool) -> None:
         self.precision: Any = table.lines.dtype.type
-        self.operations = instruction_set(space.primitives, self.precision, vector)
+        self.operations = instruction_set(space.primitives, self.precision, vector)  # type: ignore[arg-type]
         layout, lines = layout_of(table, space.n_registers), table.lines
         self.machine = (
             space.arities,

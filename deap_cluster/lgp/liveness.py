@@ -28,6 +28,8 @@ def find_live(program: np.ndarray, arities: np.ndarray, n_registers: int, lines:
         needed = needed & ~(1 << register) | read & registers & if_live
         found[count] = line
         count -= if_live
+        if not needed:
+            break
     return count
 
 

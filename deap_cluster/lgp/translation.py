@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from ..jit import doubles_at, exact, integers_at, kernel, start_of
+from ..jit import doubles_at, embedded, exact, integers_at, kernel, start_of
 from ..model import loops
 from ..model.machine import FALLBACK, LOOP, N_WORDS, NUMBERS, SLOT_BYTES, SOURCE, TARGET
 from ..model.primitives import ARITHMETIC, Primitive
@@ -94,7 +94,7 @@ def _decode(at: int, place: int, slot: int, indicate: int, coded: int) -> tuple[
     return _emit(at, indicate, slot, line, line, line, recipe[0]), slot
 
 
-@exact
+@embedded
 def translate(
     program: np.ndarray,
     lines: np.ndarray,

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..evolution.operators import Crossover, Mutation
 from ..evolution.stack import Stack
-from ..jit import exact, kernel, prefetch, start_of
+from ..jit import embedded, exact, lean_kernel, prefetch, start_of
 from ..randomness import Randomness, below, normal, uniform
 from ..settings import check_count
 from .liveness import DESTINATION, N_FIELDS, OPERAND, PRIMITIVE, THE_CONSTANT, VALUE, find_live
@@ -32,7 +32,8 @@ class ProgramMutation(Mutation):
             space.n_registers,
             len(space.inputs),
             edits,
-            self.randomness.seed(),
+            np.empty(stack.genes.shape[2], np.int64),
+            self.randomness.stream(),
         )
 
     def randomise(self, genes: np.ndarray) -> None:
@@ -42,7 +43,7 @@ class ProgramMutation(Mutation):
             len(space.arities),
             space.n_registers,
             len(space.inputs),
-            self.randomness.seed(),
+            self.randomness.stream(),
         )
 
 
@@ -55,7 +56,7 @@ class SegmentCrossover(Crossover):
     def cross(
         self, first: np.ndarray, first_rows: np.ndarray, second: np.ndarray, second_rows: np.ndarray
     ) -> None:
-        _swap_segments(first, first_rows, second, second_rows, self.randomness.seed())
+        _swap_segments(first, first_rows, second, second_rows, self.randomness.stream())
 
 
 @exact
@@ -79,16 +80,17 @@ def _random_instruction(
     instruction[VALUE] = 2.0 * (uniform(stream) - uniform(stream))  # the span of a standardised input
 
 
-@kernel
-def _randomise(programs: np.ndarray, n_primitives: int, n_registers: int, n_inputs: int, seed: int) -> None:
-    stream = np.full(1, seed, np.uint64)
+@lean_kernel
+def _randomise(
+    programs: np.ndarray, n_primitives: int, n_registers: int, n_inputs: int, stream: np.ndarray
+) -> None:
     for p in range(len(programs)):
         for line in range(programs.shape[1]):
             _random_instruction(programs[p, line], stream, n_primitives, n_registers, n_inputs)
         programs[p, -1, DESTINATION] = 0
 
 
-@exact
+@embedded
 def _edit(
     program: np.ndarray,
     arities: np.ndarray,
@@ -97,8 +99,8 @@ def _edit(
     lines: np.ndarray,
     stream: np.ndarray,
 ) -> None:
-    live = find_live(program, arities, n_registers, lines)
-    if live == 0 or uniform(stream) > _LIVE_SHARE:
+    live = 0 if uniform(stream) > _LIVE_SHARE else find_live(program, arities, n_registers, lines)
+    if live == 0:
         _random_instruction(program[below(stream, len(program))], stream, len(arities), n_registers, n_inputs)
         return
     line = lines[below(stream, live)]
@@ -143,7 +145,7 @@ def _extend(
     program[target, DESTINATION] = program[target, OPERAND] = register
 
 
-@kernel
+@lean_kernel
 def _mutate(
     genes: np.ndarray,
     rows: np.ndarray,
@@ -151,10 +153,9 @@ def _mutate(
     n_registers: int,
     n_inputs: int,
     edits: int,
-    seed: int,
+    lines: np.ndarray,
+    stream: np.ndarray,
 ) -> None:
-    stream = np.full(1, seed, np.uint64)
-    lines = np.empty(genes.shape[2], np.int64)
     for place, row in enumerate(rows):
         for k in range(genes.shape[1]):
             prefetch(start_of(genes[rows[min(place + 1, len(rows) - 1)], k]), genes.strides[1])
@@ -162,11 +163,10 @@ def _mutate(
                 _edit(genes[row, k], arities, n_registers, n_inputs, lines, stream)
 
 
-@kernel
+@lean_kernel
 def _swap_segments(
-    first: np.ndarray, first_rows: np.ndarray, second: np.ndarray, second_rows: np.ndarray, seed: int
+    first: np.ndarray, first_rows: np.ndarray, second: np.ndarray, second_rows: np.ndarray, stream: np.ndarray
 ) -> None:
-    stream = np.full(1, seed, np.uint64)
     for pair in range(len(first_rows)):
         for k in range(first.shape[1]):
             mother, father = first[first_rows[pair], k], second[second_rows[pair], k]
