@@ -18,6 +18,16 @@ def best_lines(outputs: np.ndarray, targets: np.ndarray, weights: np.ndarray, ro
     return lines
 
 
+def means_and_deviations(outputs: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Shaped (2, individuals, scores), for outputs shaped (individuals, scores, rows).
+
+    Each score has its own row of `weights`.
+    """
+    moments = np.empty((2, *outputs.shape[:2]))
+    _describe(*_flat(outputs, weights), moments)
+    return moments
+
+
 def write_residuals(
     outputs: np.ndarray, lines: np.ndarray, targets: np.ndarray, squared: bool, out: np.ndarray
 ) -> None:
@@ -69,6 +79,16 @@ def _fit(
         varies = np.sqrt(variance) > max(rounding * abs(mean), _TINY)
         slope = covariance / variance if varies else 0.0
         lines[0, n], lines[1, n] = slope, middle - slope * mean if varies else middle
+
+
+@kernel
+def _describe(outputs: np.ndarray, weights: np.ndarray, moments: np.ndarray) -> None:
+    for n in range(len(outputs)):
+        for k in range(len(weights)):
+            values = outputs[n, k]
+            mean = _mean(values, weights[k])
+            moments[0, n, k] = mean
+            moments[1, n, k] = np.sqrt(_moments(values, mean, values, mean, weights[k])[0])
 
 
 @kernel

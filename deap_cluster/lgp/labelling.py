@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..data.statistics import moments_of
+from ..evolution.scaling import means_and_deviations
+from ..jit import kernel
 from .measures import ROUNDING, TINY, membership_width
 
 _WIDEST_GAP = 100  # standard deviations between the means, so that two constants get a finite slope
@@ -33,8 +34,24 @@ class Rule(NamedTuple):
 
 
 def labels_of(scores: np.ndarray) -> np.ndarray:
-    """Class numbers for scores shaped (..., scores, rows). With one score they are booleans."""
-    return scores[..., 0, :] > 0 if scores.shape[-2] == 1 else scores.argmax(axis=-2)
+    """Class numbers for scores shaped (individuals, scores, rows). With one score they are booleans."""
+    if scores.shape[1] == 1:
+        return scores[:, 0] > 0
+    labels = np.zeros((len(scores), scores.shape[2]), np.int64)
+    _highest(np.ascontiguousarray(scores), labels)
+    return labels
+
+
+@kernel
+def _highest(scores: np.ndarray, labels: np.ndarray) -> None:
+    """`argmax` over the middle axis, where NumPy's does not vectorise."""
+    for n in range(len(scores)):
+        best, label = scores[n, 0].copy(), labels[n]
+        for k in range(1, scores.shape[1]):
+            score = scores[n, k]
+            for i in range(len(best)):
+                label[i] = k if score[i] > best[i] else label[i]
+                best[i] = max(best[i], score[i])
 
 
 def by_sign(shape: tuple[int, ...], zero_is_in: bool = False) -> Rule:
@@ -44,8 +61,9 @@ def by_sign(shape: tuple[int, ...], zero_is_in: bool = False) -> Rule:
 
 def by_nearer_mean(outputs: np.ndarray, inside: np.ndarray, weights: np.ndarray) -> Rule:
     """The score is the log-odds of two equally wide Gaussians, around the class's mean and the others'."""
+    outputs = np.ascontiguousarray(outputs)
     (mean_in, sd_in), (mean_out, sd_out) = (
-        _moments(outputs, side * weights) for side in (inside, 1 - inside)
+        means_and_deviations(outputs, side * weights) for side in (inside, 1 - inside)
     )
     gaps = mean_in - mean_out
     differ = np.abs(gaps) > np.maximum(ROUNDING * np.maximum(np.abs(mean_in), np.abs(mean_out)), TINY)
@@ -56,11 +74,6 @@ def by_nearer_mean(outputs: np.ndarray, inside: np.ndarray, weights: np.ndarray)
 
 def by_membership(outputs: np.ndarray, inside: np.ndarray, weights: np.ndarray) -> Rule:
     """The score is log(2 × membership), which is positive where the membership is above a half."""
-    means, deviations = _moments(outputs, inside * weights)
+    means, deviations = means_and_deviations(outputs, inside * weights)
     widths = np.vectorize(membership_width, [np.float64])(means, deviations**2)
     return Rule(-0.5 / widths**2, np.full(means.shape, math.log(2.0)), means)
-
-
-def _moments(outputs: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Means and then deviations, shaped (2, individuals, programs). Each program has its own `weights`."""
-    return np.stack([moments_of(outputs[:, k], each) for k, each in enumerate(weights)], axis=-1)
