@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 MAX_FACTORS = 3
+_LONGEST_NOT = 3  # categories
 # For a variable x and a knot k: x - k, max(x - k, 0), max(k - x, 0), x > k, x <= k, log(x + k), a set.
 LINE, RISE, FALL, ABOVE, AT_MOST, LOG, MEMBER = range(7)
 OPPOSITE = {RISE: FALL, FALL: RISE, ABOVE: AT_MOST, AT_MOST: ABOVE}
@@ -21,6 +22,11 @@ class Factor(NamedTuple):
     def is_condition(self) -> bool:
         return self.shape in (ABOVE, AT_MOST, MEMBER)
 
+    @property
+    def stands_alone(self) -> bool:
+        """Readers cannot follow a logarithm inside a product, nor "not" a long list."""
+        return self.shape == LOG or (self.members.endswith("1") and self.members.count("0") > _LONGEST_NOT)
+
 
 Product = tuple[Factor, ...]
 
@@ -30,6 +36,8 @@ def times(parent: Product, factor: Factor) -> Product:
 
     A variable comes twice only in a square, or between two limits.
     """
+    if parent and (factor.stands_alone or parent[0].stands_alone):
+        return ()
     twins = [each for each in parent if each.variable == factor.variable]
     if twins:
         low, high = sorted((twins[0], factor))

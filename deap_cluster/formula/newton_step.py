@@ -8,7 +8,7 @@ import numpy as np
 from ..model.newton import minimise
 from .basis import LENGTH, SIZE, VARIABLE
 from .complexity import SHARED_LENGTH, WEIGHT_SIZE, Prices
-from .factors import Product
+from .factors import LINE, LOG, Product
 from .fit import Fit, Residuals, Score
 from .selection import Candidates, select
 
@@ -16,6 +16,7 @@ LEAST_RIDGE = 3e-4  # or a steep line would pass for a step
 _SHRINKAGE = 0.4  # nats, for each nat of a term's description length
 _CLEAR_EFFECT = 4.0  # a weight that moves the score by more than this is hardly shrunk
 _FIRST_ADDS = 4  # terms in one step, plus a third of those present
+_PROHIBITIVE = 1e6  # nats
 _DOUBT = 0.1  # the share of its saved prices that a step must gain, or else its weights are refitted
 _JITTER = 3e-6  # keeps a float32 Gram matrix positive
 _SLACK = 0.5  # nats; a step on a sample of the rows may lose this much on all of them
@@ -89,10 +90,26 @@ class NewtonStep:
             costs[users > 0], sizes[users > 0] = prices.per_nat * SHARED_LENGTH + naming.min(), WEIGHT_SIZE
         self.lengths = costs / (prices.per_nat or 1.0)
         costs += prices.per_node * sizes
+        if fit.is_projection:
+            costs[self._doubles()] = _PROHIBITIVE
         asked = np.where(self.design.supports < fit.problem.support, np.inf, costs)
         asked[:count] = costs[:count]
         asked[self.kept], costs[self.kept], self.lengths[self.kept] = -np.inf, 0.0, 0.0
         return costs, Candidates(asked, sizes, fit.problem.constraints.signs_of(self.products, fit.basis))
+
+    def _doubles(self) -> list[int]:
+        """Lines and logarithms whose column has the other, stronger, already. As a pair they mislead."""
+        strengths = np.abs(self.score.weights) * self.design.scales[: len(self.score.products)]
+        places = [*np.argsort(-strengths).tolist(), *range(len(strengths), len(self.products))]
+        taken, doubles = set(), []
+        for place in places:
+            (variable, shape, knot, _), *others = self.products[place]
+            if not others and (shape == LOG or (shape == LINE and not knot)):
+                if variable in taken:
+                    doubles.append(place)
+                elif place < len(strengths):
+                    taken.add(variable)
+        return doubles
 
     def _attempt(self, max_drops: int) -> Trial:
         count = len(self.score.products)

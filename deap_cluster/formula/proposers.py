@@ -42,7 +42,7 @@ def scanned(residuals: Residuals, prices: Prices, generator: np.random.Generator
         residuals.fit.basis,
         [each for each in residuals.products if each not in residuals.fit.basis.given],
     )
-    parents = [each for each in present if len(each) < MAX_FACTORS]
+    parents = [each for each in present if len(each) < MAX_FACTORS and not each[0].stands_alone]
     parents += [without(each, place) for each in present if len(each) > 1 for place in range(len(each))]
     parents = _some(
         list(dict.fromkeys(parents)),
@@ -155,6 +155,7 @@ def _best_products(
     )
     costs = costs * np.array([1.0 + len(each) for each in parents])[:, None, None]
     merits = np.where(scan.gains > costs, 1 + scan.gains - costs, scan.gains / costs)
+    merits[[bool(each) for each in parents], :, LOGGED] = 0
     # One strong effect shows under every parent, so a variable's lesser finds are marked down.
     merits *= merits / (merits.max(axis=0) + 1e-300)
     best = np.argsort(-merits, axis=None)[:count]

@@ -309,3 +309,13 @@ def test_a_loss_that_does_not_fit_is_refused(loss, cause):
 def test_a_constant_target_gives_that_constant(loss):
     X, _ = curved_table(60)
     assert regressed(X, np.full(60, 0.3), loss=loss).predict(X) == pytest.approx(0.3)
+
+
+def test_a_logarithm_is_in_no_product_and_never_beside_its_line():
+    X = np.random.default_rng(0).uniform(0.2, 9, (1500, 3))
+    y = X[:, 0] - 4 * np.log(X[:, 0]) + X[:, 2] * np.log(X[:, 1])
+    regressor = regressed(X, y, primitives=["sub"])
+    names = set(regressor.model_.term_names)
+    assert regressor.score(X, y) > 0.99
+    assert not any("log" in name and "*" in name for name in names)
+    assert not any({f"x{i}", f"log(x{i})"} <= names for i in range(3))
