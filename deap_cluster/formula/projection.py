@@ -27,7 +27,7 @@ _COLUMN_SIZE = 5  # nodes; each column is one more thing to collect and explain
 _ODDS_SHARE = 0.7  # the reference has shrunk a column already, so it need not pay the full odds
 _ROWS_TO_TELL = 2000
 _NEGLIGIBLE = 0.04  # of a number's variance; it is no use to chase a much smaller error
-_CHANCE_GAIN = 2.0  # nats; a held-out gain that pure noise rarely reaches. A short table needs less
+_CHANCE_GAIN = 5.0  # nats; a held-out gain that pure noise rarely reaches. A short table needs less
 _POLISHING_STEPS = 3
 _KEPT_SHARE = 0.75  # of the terms, from one pruning to the next
 _PRUNING_STEPS = 500  # over all scores, so that many classes are pruned in fewer, larger cuts
@@ -53,7 +53,7 @@ def chosen_fit(search: Search, state: State, room: int) -> Fit:
     prior_loss, prior_noise = problem.prior_loss
     gain = (prior_loss - reference.loss) * problem.held_out.sum() / prior_noise
     has_signal = _has_begun(search, state) and (
-        gain >= min(_CHANCE_GAIN, problem.evidence / 100) or problem.is_tiny
+        gain >= min(_CHANCE_GAIN, (problem.evidence / 100) ** 1.5) or problem.is_tiny
     )
     fit = _projected(problem, basis, start, reference, prices) if has_signal else None
     if fit is None or not fit.uses:
