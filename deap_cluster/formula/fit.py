@@ -1,8 +1,9 @@
 """A formula on its way to its targets, and what each of its scores has left to explain."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -67,7 +68,13 @@ class Residuals(NamedTuple):
 
     def design(self, records: np.ndarray) -> tuple[Design, np.ndarray]:
         """The design of some products, and the residuals that go with it."""
-        design = self.fit.basis.design(records, self.rows, self.curvatures, self.weights)
+        problem, on_rows = self.fit.problem, (self.rows, self.curvatures, self.weights)
+        if self.fit.is_projection and problem.budget.threads > 1:  # no runs keep the threads busy
+            parts = np.array_split(records, problem.budget.threads)
+            designs = problem.side_by_side([partial(self.fit.basis.design, each, *on_rows) for each in parts])
+            design = Design(*map(np.concatenate, zip(*designs, strict=True)))
+        else:
+            design = self.fit.basis.design(records, *on_rows)
         return design, (self.values / np.sqrt(self.curvatures)).astype(np.float32)
 
 
@@ -143,15 +150,16 @@ class Fit:
             len(product) - 1 + WEIGHT_SIZE * count for product, count in self.uses.items()
         )
 
-    def each_score(self) -> Iterator[Residuals]:
-        """Each score's residuals, given the changes to those before it."""
+    def each_score(self, numbers: Iterable[int] | None = None) -> Iterator[Residuals]:
+        """The residuals of these scores, or of all, given the changes to those before it."""
         self._survey()
         if len(self.scores) == 1:
             yield self._residuals(0, self._only_loss)
             return
         shift = self.values.max(axis=0)
         total = np.exp(self.values - shift).sum(axis=0)
-        for number, values in enumerate(self.values):
+        for number in range(len(self.scores)) if numbers is None else numbers:
+            values = self.values[number]
             rest = np.maximum(total - _exp(values - shift), 1e-14 * total)
             yield self._residuals(number, OneClassLoss(rivals=np.log(rest) + shift))
             total = rest + _exp(values - shift)

@@ -11,6 +11,7 @@ from .fit import Fit, Residuals
 from .newton_step import NewtonStep
 
 _MOST_STEPS = 10
+_FEW_SCORES = 30  # with more, a second pass would double the time of a long pruning
 
 Proposer = Callable[[Residuals, Prices, np.random.Generator], Iterable[Product]]
 
@@ -30,13 +31,14 @@ def improve(fit: Fit, prices: Prices, proposers: Sequence[Proposer] = (), genera
 def prune(fit: Fit, per_node: float, share: float) -> None:
     """Drop up to a `share` of each score's terms, if they are not worth this price."""
     spare = max(fit.uses.total() - 1, 1)
-    for residuals in fit.each_score():
-        if count := len(residuals.products):
-            step = NewtonStep(residuals, [], Prices(0.0, per_node))
-            score, values = step.with_drops(min(round(share * count) or 1, spare))
-            fit.adopt(residuals.number, score, values)
-            spare -= count - len(score.products)
-    if len(fit.scores) > 1 and _soften(fit):
+    numbers = [number for number, score in enumerate(fit.scores) if score.products]
+    for residuals in fit.each_score(numbers):
+        count = len(residuals.products)
+        step = NewtonStep(residuals, [], Prices(0.0, per_node))
+        score, values = step.with_drops(min(round(share * count) or 1, spare))
+        fit.adopt(residuals.number, score, values)
+        spare -= count - len(score.products)
+    if len(fit.scores) > 1 and _soften(fit) and len(fit.scores) <= _FEW_SCORES:
         improve(fit, Prices(0.0))
 
 

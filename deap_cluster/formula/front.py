@@ -12,7 +12,7 @@ from ..fitted import Model
 from ..model.losses import LogLoss
 from ..model.terms import Term, features_of
 from .basis import Basis
-from .fit import Score
+from .fit import Fit, Score
 from .individual import Formula
 from .problem import Problem
 from .projection import chosen_fit, node_price, pruning
@@ -66,9 +66,16 @@ class Front:
         problem, points = self.problem, []
         fit = self.search.fit_of(run, state.best, self.search.basis_of(state), state.noise)
         for _ in chain([None], pruning(fit, node_price(problem, state), stride=2)):
-            loss = problem.loss.values(fit.values, problem.targets) @ problem.held_out[run]
-            points.append((fit.size + max(len(fit.scores) - 1, 1), loss))
+            points.append(self._point(fit, run))
+        if state.round:  # the chosen formula may be longer than any run's, if the plain columns do better
+            linear = self.search.fit_of(run, self.search.linear, problem.basis, state.noise)
+            if (point := self._point(linear, run))[0] > points[0][0] and point[1] < points[0][1]:
+                points.insert(0, point)
         return np.transpose(points[::-1])
+
+    def _point(self, fit: Fit, run: int) -> tuple[float, float]:
+        loss = self.problem.loss.values(fit.values, self.problem.targets) @ self.problem.held_out[run]
+        return fit.size + max(len(fit.scores) - 1, 1), loss
 
 
 def _model_of(problem: Problem, basis: Basis, scores: Sequence[Score]) -> Model:
