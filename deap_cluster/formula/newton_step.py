@@ -209,6 +209,5 @@ def _gram_of(matrix: np.ndarray, fit: Fit) -> np.ndarray:
     if not fit.is_projection:  # the runs keep the threads busy already
         return (matrix @ matrix.T).astype(np.float64)
     blocks = [matrix[:, rows] for rows in fit.problem.blocks_of(matrix.shape[1])]
-    return np.sum(
-        fit.problem.side_by_side([partial(np.matmul, each, each.T) for each in blocks]), 0, np.float64
-    )
+    grams = fit.problem.side_by_side([partial(np.matmul, each, each.T) for each in blocks])
+    return np.array(grams, np.float64).sum(axis=0)

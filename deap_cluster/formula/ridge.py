@@ -1,7 +1,7 @@
 """Ridge fits, in which every term has a small weight in every score. Many weak effects need that."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import partial, reduce
 from itertools import compress, count
 
 import numpy as np
@@ -61,7 +61,7 @@ def ridge_runs(problem: Problem, basis: Basis, lists: Sequence[Sequence[Product]
             *problem.side_by_side([partial(on_block, slopes, *each) for each in blocks]), strict=True
         )
         pulls = ridge * slopes * is_weight
-        gradient = (sum(gradients).reshape(shape) + pulls) * is_free
+        gradient = (reduce(np.add, gradients).reshape(shape) + pulls) * is_free
         return sum(losses) + np.vdot(pulls, slopes) / 2, gradient.ravel() * pace
 
     signs = np.tile(np.append(problem.constraints.signs_of(products, basis), 0), loss.n_scores * n_runs)
