@@ -18,7 +18,7 @@ from ..model.table import Table
 from ..model.terms import Feature
 
 _MOST_EXPLAINED = 0.99  # beyond this share of the variance, only a shorter program is a better one
-_FIXED_COST = 20  # in instructions; the best of many programs fits some noise, and must beat that
+FIXED_COST = 20  # in instructions; the best of many programs fits some noise, and must beat that
 _PROGRAMS_AT_ONCE = 256
 
 
@@ -60,7 +60,7 @@ class TeamEvaluation(ProgramEvaluation):
             for k in range(len(self.targets)):
                 self.budget.check_time()
                 explained[teams, k] = self._explained(self.blinded(genes[teams, k], k), k)
-        costs = (space.live(genes).sum(axis=2) + _FIXED_COST) / len(self._shares)
+        costs = (space.live(genes).sum(axis=2) + FIXED_COST) / len(self._shares)
         return (-np.log1p(-np.minimum(explained, _MOST_EXPLAINED)) - costs)[..., None]
 
     def _explained(self, programs: np.ndarray, k: int) -> np.ndarray:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..data.statistics import moments_of
 from ..data.training import TrainingData
 from ..evolution.operators import Operator
 from ..fitted import Model
@@ -14,7 +15,7 @@ from ..lgp.program import Program
 from ..model.runner import Runner
 from ..model.terms import Feature, Term, features_of, step
 from ..settings import check_number
-from .fitness import TeamEvaluation
+from .fitness import FIXED_COST, TeamEvaluation
 
 NOVEL, NORMAL = -1, 1
 # The least widths: in standard deviations of a number, and for an indicator, where a rare category would
@@ -78,15 +79,18 @@ class Membership(Operator):
         return Model.trained(labelled, terms, weights, -threshold, info={"threshold": threshold})
 
     def _errors(self, team: Program) -> dict[Feature, Term]:
-        """Each target less its prediction, where the program pays for its length."""
+        """Each target less its prediction, where the program pays both on its own rows and on the others."""
         evaluation, errors = self.evaluation, {}
-        rows = evaluation.rows
+        rows, unseen = evaluation.rows, self.data.take(np.flatnonzero(self.is_unseen))
         for k in np.flatnonzero(evaluation.parts(team.genes[None])[0] > 0).tolist():
             if (target := evaluation.targets[k]).kind != "missing" and self.is_unseen.any():
                 output = team.space.term(evaluation.blinded(team.genes[k], k))
                 values = Runner([output, target]).values(rows.cells)
                 variance, covariance = np.cov(values, aweights=rows.weights, ddof=0)[0].tolist()
-                errors[target] = step("sub", target, step("mul", covariance / variance, output))
+                error = step("sub", target, step("mul", covariance / variance, output))
+                before, after = moments_of(Runner([target, error]).values(unseen.cells), unseen.weights)[1]
+                if after**2 < before**2 * np.exp(-FIXED_COST / len(unseen.weights)):
+                    errors[target] = error
         return errors
 
     def _gaussian(self, term: Term, least_width: float, weights: np.ndarray, times: int = 1) -> _Part:
