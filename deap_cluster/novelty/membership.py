@@ -96,7 +96,8 @@ class Membership(Operator):
     def _gaussian(self, term: Term, least_width: float, weights: np.ndarray, times: int = 1) -> _Part:
         """The term's squared distance from its mean, which is 0 where a cell that it reads is missing."""
         columns = sorted({feature.column for feature in features_of([term])})
-        is_missing = reduce(partial(step, "max"), [Feature(each, "missing") for each in columns], 0.0)
+        flags: list[Term] = [Feature(each, "missing") for each in columns]
+        is_missing = reduce(partial(step, "max"), flags)
         values, gaps = Runner([term, is_missing]).values(self.data.cells)
         weights = weights * (gaps == 0)
         if not (total := weights.sum()):
