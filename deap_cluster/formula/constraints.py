@@ -64,7 +64,7 @@ class Constraints:
 
     def allowed(self, products: Iterable[Product], basis: Basis) -> list[Product]:
         """Those of the products that keep the constraints, each in its plainest form."""
-        products = list(map(basis.plainest, filter(None, products)))
+        products = list(map(basis.plainest, dict.fromkeys(filter(None, products))))
         if not self.directions and self.max_interaction is None:
             return products
         return [

@@ -36,7 +36,9 @@ def times(parent: Product, factor: Factor) -> Product:
 
     A variable comes twice only in a square, or between two limits.
     """
-    if parent and (factor.stands_alone or parent[0].stands_alone):
+    if not parent:
+        return (factor,)
+    if factor.stands_alone or parent[0].stands_alone:
         return ()
     twins = [each for each in parent if each.variable == factor.variable]
     if twins:

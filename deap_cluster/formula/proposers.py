@@ -34,6 +34,7 @@ _MOST_PARENTS, _MOST_FINDS, _MOST_EDITS, _MOST_SHARED = (
     30,
 )
 _PAIRED_TERMS, _PAIRED_ROWS = 128, 2000
+_USUAL_LENGTHS = np.array([shape_length(*each) for each in ((LINE, 1), (LOG, 1), (RISE, 32), (ABOVE, 32))])
 
 
 def scanned(residuals: Residuals, prices: Prices, generator: np.random.Generator) -> Iterator[Product]:
@@ -149,9 +150,8 @@ def _best_products(
     if not basis.variables:
         return
     scan = Scan(basis, parents, residuals.rows, residuals.figures, fit.problem.support, prices.per_nat)
-    lengths = [shape_length(*each) for each in ((LINE, 1), (LOG, 1), (RISE, 32), (ABOVE, 32))]
     costs = prices.of_variables(fit.reads)[:, None] + prices.per_nat * np.where(
-        basis.kinds[:, None] == NUMBER, lengths, 1.0
+        basis.kinds[:, None] == NUMBER, _USUAL_LENGTHS, 1.0
     )
     costs = costs * np.array([1.0 + len(each) for each in parents])[:, None, None]
     merits = np.where(scan.gains > costs, 1 + scan.gains - costs, scan.gains / costs)

@@ -145,12 +145,16 @@ class Variable:
             else min(condition, other, key=burden)
         )
 
+    @cached_property
+    def _unlimited_size(self) -> int:
+        return size_of([self._unlimited])
+
     def size_of(self, factor: Factor) -> int:
         """`Model.size`'s count for the factor, without building it."""
         if factor.shape == MEMBER:
             return factor.members.count("1") if factor.members[-1] == "0" else factor.members.count("0") + 1
         if factor.is_condition:
-            return size_of([self._unlimited]) + 2
+            return self._unlimited_size + 2
         moved = 2 * (factor.knot != 0 or factor.shape == FALL)
         return self._size + moved + {RISE: 2, FALL: 2, LOG: 1}.get(factor.shape, 0)
 
