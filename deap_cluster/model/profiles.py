@@ -44,8 +44,13 @@ class Profile(NamedTuple):
         """The `shares` of other cells. The end bins take what lies beyond, and none an unseen category."""
         present = ~np.isnan(cells)
         cells, weights = cells[present], None if weights is None else weights[present]
-        bins = np.searchsorted(self.edges[:-1], cells) if self.edges else cells.astype(np.int64)
-        totals = np.bincount(bins + 1, weights, len(self.shares) + 1)
+        if self.edges:  # with so few edges, comparing with each is several times as fast as a binary search
+            bins = np.ones(len(cells), np.min_scalar_type(len(self.edges)))
+            for edge in self.edges[:-1]:
+                bins += cells > edge
+        else:
+            bins = cells.astype(np.int64) + 1
+        totals = np.bincount(bins, weights, len(self.shares) + 1)
         return totals[1:] / (totals.sum() or 1.0)
 
     def cells_at(self, places: np.ndarray) -> np.ndarray:
