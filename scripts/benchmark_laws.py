@@ -23,6 +23,7 @@ import numpy as np
 import pandas as pd
 from deap import algorithms, base, creator, gp, tools
 from joblib import Parallel, delayed
+from speed.peers import tree_operators
 
 from deap_cluster import LGPRegressor, lgp
 
@@ -179,15 +180,9 @@ def tree_toolbox(x, y):
         function = gp.compile(tree, primitives)
         return (math.fsum((function(at) - wanted) ** 2 for at, wanted in cases) / len(cases),)
 
-    toolbox = base.Toolbox()
+    toolbox = tree_operators(primitives, error)
     toolbox.register("individual", lambda: creator.Tree(gp.genHalfAndHalf(primitives, 1, 2)))
     toolbox.register("population", tools.initRepeat, list, toolbox.individual)
-    toolbox.register("evaluate", error)
-    toolbox.register("select", tools.selTournament, tournsize=3)
-    toolbox.register("mate", gp.cxOnePoint)
-    toolbox.register("mutate", gp.mutUniform, expr=partial(gp.genFull, min_=0, max_=2), pset=primitives)
-    for alias in ("mate", "mutate"):
-        toolbox.decorate(alias, gp.staticLimit(operator.attrgetter("height"), 17))
     return toolbox
 
 

@@ -22,6 +22,18 @@ def _divide(a, b):
     return np.where(np.abs(b) > 1e-9, np.divide(a, b), 1.0)
 
 
+def tree_operators(primitives, evaluate):
+    """A toolbox with the operators and the height limit of DEAP's `symbreg` example."""
+    toolbox = base.Toolbox()
+    toolbox.register("evaluate", evaluate)
+    toolbox.register("select", tools.selTournament, tournsize=3)
+    toolbox.register("mate", gp.cxOnePoint)
+    toolbox.register("mutate", gp.mutUniform, expr=partial(gp.genFull, min_=0, max_=2), pset=primitives)
+    for alias in ("mate", "mutate"):
+        toolbox.decorate(alias, gp.staticLimit(operator.attrgetter("height"), 17))
+    return toolbox
+
+
 def deap_trees(X, y, population_size, generations, seed):
     """Stock `eaSimple` on trees that run on NumPy columns, scored by hits, the cheapest measure."""
     random.seed(seed)
@@ -36,13 +48,7 @@ def deap_trees(X, y, population_size, generations, seed):
         nodes.append(len(tree) // 2)  # every operator has two operands
         return (np.count_nonzero((gp.compile(tree, primitives)(*columns) > 0) == positive),)
 
-    toolbox = base.Toolbox()
-    toolbox.register("evaluate", evaluate)
-    toolbox.register("select", tools.selTournament, tournsize=3)
-    toolbox.register("mate", gp.cxOnePoint)
-    toolbox.register("mutate", gp.mutUniform, expr=partial(gp.genFull, min_=0, max_=2), pset=primitives)
-    for alias in ("mate", "mutate"):
-        toolbox.decorate(alias, gp.staticLimit(operator.attrgetter("height"), 17))
+    toolbox = tree_operators(primitives, evaluate)
     population = [Tree(gp.genHalfAndHalf(primitives, 2, 6)) for _ in range(population_size)]
     with np.errstate(all="ignore"):
         _, log = algorithms.eaSimple(population, toolbox, 0.7, 0.3, generations, verbose=False)

@@ -15,10 +15,11 @@ import pytest
 import released_samples
 from deap import tools
 from estimator_cases import curved_table, outcome
+from probe import Probe
 from sklearn.model_selection import GridSearchCV
 
 from deap_cluster import LGPClassifier, PUNNClassifier, lgp, punn
-from deap_cluster.evolution import Hook, checkpoint
+from deap_cluster.evolution import checkpoint
 from deap_cluster.evolution.checkpoint import read_checkpoint
 
 X, Y = curved_table()
@@ -26,18 +27,6 @@ pytestmark = pytest.mark.filterwarnings("error:Starting afresh")
 COSTS = {"alarm": 1, "miss": 1}
 CONFIG = SimpleNamespace(costs=SimpleNamespace(miss=1))
 SAMPLE = Path(__file__).parents[1] / "released" / "checkpoint_version_1.npz"
-
-
-class Probe(Hook):
-    """Notes the generations that really run, and presses Ctrl-C after one of them."""
-
-    def __init__(self, interrupt_at=None):
-        self.interrupt_at, self.seen = interrupt_at, []
-
-    def after_generation(self, run):
-        self.seen.append(run.generation)
-        if run.generation == self.interrupt_at:
-            raise KeyboardInterrupt
 
 
 @pytest.mark.parametrize("classes", [2, 3])

@@ -11,10 +11,11 @@ import numpy as np
 import pytest
 from deap import algorithms, base, benchmarks, creator, gp, tools
 from joblib import parallel_config
+from probe import Probe
 
 import deap_cluster
 from deap_cluster import HEPCD, evolve, evolve_islands
-from deap_cluster.evolution import WORST, Hook
+from deap_cluster.evolution import WORST
 
 creator.create("Lowest", base.Fitness, weights=(-1.0,))
 creator.create("BothLowest", base.Fitness, weights=(-1.0, -1.0))
@@ -156,16 +157,6 @@ def test_a_function_serves_as_validation_and_rows_cannot():
             evolve(toolbox.population(n=10), toolbox, 3, **keywords)
 
 
-class Interrupt(Hook):
-    def __init__(self, at=None):
-        self.at, self.seen = at, []
-
-    def after_generation(self, run):
-        self.seen.append(run.generation)
-        if run.generation == self.at:
-            raise KeyboardInterrupt
-
-
 @pytest.mark.parametrize("kind", SEQUENCES)
 def test_sequences_of_numbers_resume_with_their_attributes_and_archive(kind, tmp_path):
     def run(interrupt, folder):
@@ -181,8 +172,8 @@ def test_sequences_of_numbers_resume_with_their_attributes_and_archive(kind, tmp
         return contents(population + stage.archive), [(type(x.strategy), x.strategy) for x in population], log
 
     with pytest.raises(KeyboardInterrupt):
-        run(Interrupt(5), tmp_path)
-    assert run(resumed := Interrupt(), tmp_path) == run(Interrupt(), None)
+        run(Probe(5), tmp_path)
+    assert run(resumed := Probe(), tmp_path) == run(Probe(), None)
     assert resumed.seen == [5, 6, 7, 8]
 
 
