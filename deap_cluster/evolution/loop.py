@@ -169,6 +169,8 @@ def _evaluate_in_time(toolbox: Toolbox, population: Stack) -> Stack:
 def _finish(run: Run, population: Any, checkpoint: Checkpoint | None, deadline: float) -> None:
     if run.generation < 0:
         return
+    # Ctrl-C hurries the hooks, but the caller is still owed exact scores if the run has time left.
+    scoring_deadline = max(deadline, run.toolbox.budget.deadline)
     with run.toolbox.budget.until(deadline):
         last = run.population
         if run.batches:  # the caller will pick the best, so the luck of the last batch must go
@@ -179,7 +181,7 @@ def _finish(run: Run, population: Any, checkpoint: Checkpoint | None, deadline: 
             with run.toolbox.budget.until(math.inf):
                 run.logbook[-1] = run.logbook[-1] | run.figures_of(run.best, 0)
         elif run.is_approximate:
-            with suppress(OutOfTime):
+            with suppress(OutOfTime), run.toolbox.budget.until(scoring_deadline):
                 run.population = last = dispatch.evaluated_afresh(run.toolbox, last)
         if not isinstance(population, Stack):
             population[:] = last.individuals()

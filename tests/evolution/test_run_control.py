@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from deap import tools
 from estimator_cases import curved_table, outcome
+from probe import Probe
 from sklearn.model_selection import GridSearchCV
 
 from deap_cluster import LGPClassifier, PUNNClassifier, lgp
@@ -180,6 +181,15 @@ def test_ctrl_c_in_the_middle_of_a_generation_keeps_a_whole_one(method, delay):
     timer.join()
     assert [each.fitness.values for each in population] == toolbox.evaluate(population)
     assert len(tools.selBest(population, 200)) == 200
+
+
+def test_ctrl_c_leaves_exact_scores_even_if_the_hooks_grace_has_passed(monkeypatch):
+    monkeypatch.setattr("deap_cluster.evolution.loop._SHORTEST_GRACE", 0.0)
+    toolbox = lgp.make_toolbox(*curved_table(5000), random_state=0)
+    population = toolbox.population(n=200)
+    with pytest.raises(KeyboardInterrupt):
+        lgp.evolve(population, toolbox, ENDLESS, n_jobs=2, hooks=[Probe(1)])
+    assert [each.fitness.values for each in population] == toolbox.evaluate(population)
 
 
 @pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
